@@ -72,6 +72,7 @@ def train(
         guide_weights=guide_weights,
     )
     with needs_extra("train", "Training"):
+        from edgecervix.data.splits import VALIDATION_SHARE
         from edgecervix.training import train as training
         from edgecervix.training.output import check_out
 
@@ -81,7 +82,9 @@ def train(
         samples, held_out = common.bare_training_data(datasets, val, classes, exclude)
     else:
         by_image = request.recipe is not TrainingRecipe.PAPER
-        samples, held_out = common.training_data(datasets, val, classes, exclude, 0.15, seed, by_image=by_image)
+        samples, held_out = common.training_data(
+            datasets, val, classes, exclude, VALIDATION_SHARE, seed, by_image=by_image
+        )
         if unlabelled := sum(not sample.labelled for sample in samples):
             say(f"{method} does not learn from the {unlabelled} images without labels; edgecervix adapt can.")
     if model := training.train(request, samples, held_out, say):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from edgecervix.core.errors import InputError
 from edgecervix.data.dataset import Dataset, Sample, pooled
 
+VALIDATION_SHARE = 0.15
+
 
 def shuffled(samples: Iterable[Sample], seed: int = 0) -> list[Sample]:
     """A random order that keeps cases together, and depends on neither a library's version nor the dataset's path."""

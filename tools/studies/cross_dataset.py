@@ -2,7 +2,8 @@
 
     python -m tools.studies.cross_dataset A B C
 
-A and B have masks, and C, from another device, has boxes or masks. Each holds a train and a test folder.
+A and B have masks, and C, from another device, has boxes or masks. Each holds a train and a test folder. Part of each
+train folder is held out, as `train` does, and that part alone decides between stage-wise and end-to-end training.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,8 @@ from edgecervix.core.choices import Backbone, Method, Stages, TrainingRecipe
 from edgecervix.data.boxes import boxes_only
 from edgecervix.data.dataset import Sample
 from edgecervix.data.layouts import open_dataset
-from edgecervix.inference.evaluation import Score, summarise
+from edgecervix.data.splits import VALIDATION_SHARE, training_split
+from edgecervix.inference.evaluation import Score, paired_gain, summarise
 from edgecervix.training.request import RECIPES, Request
 from tools.markdown import print_table
 from tools.studies.runs import baseline, folder, scored, trained
@@ -29,9 +31,8 @@ class Run:
     options: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        return ", ".join(
-            [f"`{self.method}`", *(f"{key} {value}".replace("_", " ") for key, value in self.options.items())]
-        )
+        words = {"relax_boxes": "boxes relaxed by {}", "seed": "seed {}"}
+        return ", ".join([f"`{self.method}`", *(words.get(key, "{}").format(v) for key, v in self.options.items())])
 
 
 def _maskx(data: str, stages: Stages = Stages.STAGE_WISE, **options: Any) -> Run:
@@ -45,16 +46,38 @@ def tables(deeper: Backbone) -> dict[str, list[Run]]:
             Run(mask, "A"),
             Run(mask, "A", {"backbone": deeper}),
             _maskx("A"),
+            _maskx("A", backbone=deeper),
             Run(Method.UNET, "A"),
             Run(Method.EDGENET, "A"),
             Run(mask, "B"),
+            Run(mask, "B", {"backbone": deeper}),
             _maskx("B"),
         ],
-        "Adding boxes": [_maskx("A"), _maskx("Ac"), Run(mask, "A"), Run(mask, "Ac"), Run(Method.EDGENET, "Ac")],
+        "Adding boxes": [
+            _maskx("A"),
+            _maskx("Ac"),
+            _maskx("Ac", backbone=deeper),
+            Run(mask, "A"),
+            Run(mask, "Ac"),
+            Run(Method.EDGENET, "Ac"),
+        ],
         "Relaxed boxes": [_maskx("Ac"), *(_maskx("Ac", relax_boxes=pixels) for pixels in ("10", "20", "random"))],
-        "Pooled datasets": [Run(mask, "AB"), _maskx("ABc"), _maskx("Abc"), _maskx("aBc")],
-        "Stage-wise against end-to-end": [_maskx(data, stages) for data in ("A", "Ac") for stages in Stages],
+        "Pooled datasets": [Run(mask, "AB"), Run(mask, "ABc"), _maskx("ABc"), _maskx("Abc"), _maskx("aBc")],
+        "Stage-wise against end-to-end": [_maskx(data, stages) for data in ("A", "Ac") for stages in _BOTH_WAYS],
     }
+
+
+_BOTH_WAYS = Stages.STAGE_WISE, Stages.END_TO_END
+_PAIRS = {
+    "Boxes, to stage-wise MaskX": (_maskx("A"), _maskx("Ac")),
+    "Boxes, to end-to-end MaskX": (_maskx("A", Stages.END_TO_END), _maskx("Ac", Stages.END_TO_END)),
+    "Boxes, to Mask R-CNN": (Run(Method.MASK_RCNN, "A"), Run(Method.MASK_RCNN, "Ac")),
+    "Weight transfer, given boxes, end to end": (Run(Method.MASK_RCNN, "Ac"), _maskx("Ac", Stages.END_TO_END)),
+}
+
+
+def _gain(before: Sequence[Score], after: Sequence[Score]) -> object:
+    return paired_gain(before, after, "dice") or paired_gain(before, after, "box_iou")
 
 
 def _cell(scores: Sequence[Score]) -> object:
@@ -69,12 +92,16 @@ def main(
     recipe: TrainingRecipe = TrainingRecipe.QUICK,
     steps: int | None = None,
     deeper: Backbone = Backbone.RESNET50,
+    seeds: int = 3,
     part: str = typer.Option("1/1", help="Train only this part of the runs, to share them between machines or cores."),
 ) -> None:
     roots = {"A": a, "B": b, "C": c}
-    training, tests = (
-        {key: open_dataset(root / name).samples for key, root in roots.items()} for name in ("train", "test")
-    )
+    tests = {key: open_dataset(root / "test").samples for key, root in roots.items()}
+    training, validation = {}, {}
+    for key, root in roots.items():
+        training[key], validation[key], _ = training_split(
+            [open_dataset(root / "train")], [], VALIDATION_SHARE, 0, by_image=recipe is not TrainingRecipe.PAPER
+        )
     training |= {key.lower(): list(map(boxes_only, samples)) for key, samples in training.items()}
 
     def model_of(run: Run) -> Any:
@@ -88,19 +115,38 @@ def main(
     def described(data: str) -> str:
         return " + ".join(f"{roots[key.upper()].name} {'masks' if key.isupper() else 'boxes'}" for key in data)
 
-    runs = {(str(run), run.data): run for listed in tables(deeper).values() for run in listed}
+    repeats = [_maskx("Ac", stages, seed=seed) for seed in range(1, seeds) for stages in Stages]
+    runs = {(str(run), run.data): run for listed in (*tables(deeper).values(), repeats) for run in listed}
     number, parts = map(int, part.split("/"))
     if parts > 1:
-        for run in list(runs.values())[number - 1 :: parts]:
-            model_of(run)
+        # Runs on the same images may share a first stage, so they go to the same part.
+        mine = list(dict.fromkeys((name, data.upper()) for name, data in runs))[number - 1 :: parts]
+        for (name, data), run in runs.items():
+            if (name, data.upper()) in mine:
+                model_of(run)
         return
-    cells = {key: [_cell(scored(model_of(run), test)) for test in tests.values()] for key, run in runs.items()}
+    scores = {key: [scored(model_of(run), test) for test in tests.values()] for key, run in runs.items()}
     columns = [f"{roots[key].name} {'Dice' if test[0].mask_from else 'box IoU'}" for key, test in tests.items()]
     fixed = ["mean mask", described("A"), *(_cell(baseline(training["A"], test) or []) for test in tests.values())]
     for title, listed in tables(deeper).items():
         print(f"### {title}\n")
-        rows = [[run, described(run.data), *cells[str(run), run.data]] for run in listed]
+        rows = [[run, described(run.data), *map(_cell, scores[str(run), run.data])] for run in listed]
         print_table(["Method", "Trained on", *columns], [*rows, fixed])
+
+    print("### Paired gains\n")
+    rows = [
+        [title, *map(_gain, scores[str(before), before.data], scores[str(after), after.data])]
+        for title, (before, after) in _PAIRS.items()
+    ]
+    print_table(["Change", *columns], rows)
+
+    print("### End-to-end over stage-wise, on the held-out training images\n")
+    rows = []
+    for data, seed in [("A", 0), *(("Ac", seed) for seed in range(seeds))]:
+        models = [model_of(_maskx(data, stages, **{"seed": seed} if seed else {})) for stages in _BOTH_WAYS]
+        gains = [_gain(*(scored(model, held) for model in models)) if held else "–" for held in validation.values()]
+        rows.append([described(data), seed, *gains])
+    print_table(["Trained on", "Seed", *columns], rows)
 
 
 if __name__ == "__main__":
