@@ -29,14 +29,15 @@ def doubled(size_wh: Size) -> Size:
 
 
 def shrink(frame: Image, size_wh: Size, out: Image | None = None) -> Image:
-    """Sample at twice the size, then average: it reads few of the frame's pixels and hardly aliases."""
+    """Sample at twice the size, then average: it reads few of the frame's pixels and aliases little."""
     if frame.shape[1::-1] == size_wh:
         return cv2.resize(frame, size_wh, out)  # a copy; the two steps would blur it
-    # On a large frame, interpolating would read twice the rows, and push the network out of the CPU's cache.
-    sampling = cv2.INTER_NEAREST_EXACT if len(frame) > _SPARSE_FROM * size_wh[1] else cv2.INTER_LINEAR
-    return cv2.resize(
-        cv2.resize(frame, doubled(size_wh), interpolation=sampling), size_wh, out, interpolation=cv2.INTER_AREA
-    )
+    if len(frame) > _SPARSE_FROM * size_wh[1]:
+        # Each row of a large frame waits for memory, and comes fastest when it is copied whole.
+        rows = frame[_spread(size_wh[1], len(frame))]
+        pairs = cv2.resize(rows, (2 * size_wh[0], size_wh[1]), interpolation=cv2.INTER_NEAREST_EXACT)
+        return cv2.resize(pairs, size_wh, out)
+    return cv2.resize(cv2.resize(frame, doubled(size_wh)), size_wh, out, interpolation=cv2.INTER_AREA)
 
 
 def probabilities(logits: Array) -> Array:
@@ -64,6 +65,12 @@ def trace(logits: Array, presence: float, size_wh: Size, threshold: float = PRES
     outline = rings[areas.index(max(areas))] * scale
     outline -= 0.5
     return Result(np.minimum(np.maximum(outline, 0, out=outline), limit, out=outline), presence, size_wh)
+
+
+@lru_cache(maxsize=8)
+def _spread(count: int, length: int) -> Array:
+    """The middles of `count` equal parts."""
+    return (2 * np.arange(count) + 1) * length // (2 * count)
 
 
 @lru_cache(maxsize=8)

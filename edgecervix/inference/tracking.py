@@ -1,5 +1,7 @@
 """Steadies an outline over frames: the last estimate is moved with the camera, then blended with the new one."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -14,6 +16,7 @@ _NEW_SHARE = 0.2  # of each frame in the estimate, where the scene only moved
 # Mean grey levels by which the moved last frame misses the new one: up to the first it is noise, past the second a cut.
 _CALM, _CUT = 2.0, 12.0
 _STILL_PIXELS = 0.1
+_STILL = np.eye(2, 3)
 _HOLD_THRESHOLD = 0.25  # once found, presence must fall this low to be lost
 _PRESENCE_SHARE = 0.4
 
@@ -49,12 +52,11 @@ def _motion(before: Array, after: Array) -> tuple[Array | None, float]:
     moved, tracked, _ = cv2.calcOpticalFlowPyrLK(
         before, after, _GRID, _GRID.copy(), winSize=(16, 16), maxLevel=1, criteria=_FLOW_CRITERIA
     )
-    good = tracked.ravel() > 0
-    matrix: Array | None = np.eye(2, 3)
-    if good.sum() >= 6 and np.median(np.abs(moved - _GRID)[good].sum(2)) > _STILL_PIXELS:
-        matrix = cv2.estimateAffine2D(_GRID[good], moved[good], ransacReprojThreshold=0.7, maxIters=30, refineIters=3)[
-            0
-        ]
+    good = tracked.ravel().view(bool)
+    start, end = _GRID[good], moved[good]
+    matrix: Array | None = _STILL
+    if len(start) >= 6 and 2 * np.count_nonzero(np.abs(end - start).sum(2) > _STILL_PIXELS) > len(start):
+        matrix, _ = cv2.estimateAffine2D(start, end, ransacReprojThreshold=0.7, maxIters=30, refineIters=3)
         if matrix is None:
             return None, _CUT
         before = cv2.warpAffine(before, matrix, (_SIDE, _SIDE), after.copy(), borderMode=cv2.BORDER_TRANSPARENT)
@@ -63,9 +65,17 @@ def _motion(before: Array, after: Array) -> tuple[Array | None, float]:
 
 def _moved(logits: Array, matrix: Array, fresh: Array) -> Array:
     """What comes into view is taken from the new frame."""
-    if (matrix == np.eye(2, 3)).all():
+    if matrix is _STILL:
         return logits
-    scale = np.divide(logits.shape[::-1], _SIDE)
-    linear, offset = matrix[:, :2] * scale[:, None] / scale, 0.5 * scale - 0.5
-    on_map = np.column_stack([linear, matrix[:, 2] * scale + offset - linear @ offset])
-    return cv2.warpAffine(logits, on_map, logits.shape[::-1], fresh.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    (to_map, from_map), size_wh = _map_scaling(logits.shape), logits.shape[::-1]
+    on_map = to_map[:, :2] @ matrix @ from_map
+    on_map[:, 2] += to_map[:, 2]
+    return cv2.warpAffine(logits, on_map, size_wh, fresh.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+
+
+@lru_cache(maxsize=8)
+def _map_scaling(map_hw: tuple[int, ...]) -> tuple[Array, Array]:
+    """From the grey picture's pixels to the map's, as two rows, and back, as three."""
+    y, x = np.divide(map_hw, _SIDE)
+    to_map = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+    return to_map[:2], np.linalg.inv(to_map)

@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 
 from edgecervix.core.images import Picture, decode_jpeg, encode_jpeg, encode_png, size_of, upright
 from edgecervix.core.types import Image, Size
+from edgecervix.inference.pixels import doubled, shrink
 
 _EXIF_ORIENTATION = {0: 1, 90: 6, 180: 3, 270: 8}
 _HUFFMAN_TABLES, _START_OF_SCAN = 0xC4, 0xDA
@@ -22,10 +23,21 @@ class Frame:
     rotation: int = 0  # clockwise degrees that make it upright
     seconds: float | None = None  # its place in a file
     arrived: float = field(default_factory=perf_counter)
+    _reduced: Picture | None = field(default=None, init=False, repr=False)
 
     @property
     def is_jpeg(self) -> bool:
         return isinstance(self.content, bytes)
+
+    def reduced(self, network_wh: Size) -> Picture:
+        """The least that a network of this size can use. It is kept, so that another thread can make it ahead."""
+        if self._reduced is None:
+            self._reduced = self.picture(doubled(network_wh) if self.is_jpeg else network_wh)
+        return self._reduced
+
+    def detailed(self, network_wh: Size) -> Image:
+        """Enough to judge focus and glare by."""
+        return (self.reduced(network_wh) if self.is_jpeg else self.picture(doubled(network_wh))).pixels
 
     def picture(self, at_least_wh: Size | None = None) -> Picture:
         """Upright, and reduced where that is cheaper. Raises ValueError if it is damaged."""
@@ -62,12 +74,11 @@ class Frame:
 def _video_pixels(frame: Any, size_wh: Size | None) -> Image:
     if size_wh and frame.format.name in ("yuv420p", "yuvj420p", "yuv422p", "yuv444p"):
         # Shrinking the planes first spares converting two million pixels, of which the network reads few.
-        planes = [
-            cv2.resize(
-                np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width], size_wh
-            )
+        luma, *chroma = (
+            np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
             for plane in frame.planes
-        ]
+        )
+        planes = [shrink(luma, size_wh), *(cv2.resize(plane, size_wh) for plane in chroma)]
         return cv2.transform(cv2.merge(planes), _yuv_to_bgr(frame.colorspace, _full_range(frame)))
     return cv2.cvtColor(frame.to_ndarray(format="bgra"), cv2.COLOR_BGRA2BGR)
 

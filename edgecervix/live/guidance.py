@@ -1,5 +1,7 @@
 """One hint at a time for whoever holds the colposcope."""
 
+from collections.abc import Callable
+
 import cv2
 
 from edgecervix.core.choices import Choice
@@ -55,7 +57,8 @@ class Guide:
         self._recent: list[Hint | None] = []
         self._looked = -_EVERY_SECONDS
 
-    def update(self, pixels: Image, result: Result, now: float) -> Hint | None:
+    def update(self, pixels: Callable[[], Image], result: Result, now: float) -> Hint | None:
+        """`pixels` is called only when it is time to look."""
         # The words must never contradict the outline.
         contradicts = (
             self._shown is not None
@@ -64,7 +67,7 @@ class Guide:
         )
         if contradicts or now - self._looked >= _EVERY_SECONDS:
             self._looked = now
-            self._recent = [*self._recent[1 - _AGREEING :], next(iter(hints(pixels, result)), None)]
+            self._recent = [*self._recent[1 - _AGREEING :], next(iter(hints(pixels(), result)), None)]
             if contradicts or len(set(self._recent)) == 1:
                 self._shown = self._recent[-1]
         return self._shown

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 
 from edgecervix.api import Segmenter
@@ -10,7 +11,6 @@ from edgecervix.core.images import Picture
 from edgecervix.core.result import Result
 from edgecervix.core.types import Size
 from edgecervix.inference.latency import Latencies, Summary
-from edgecervix.inference.pixels import doubled
 from edgecervix.live.board import NO_SIGNAL_AFTER_S, Board, View
 from edgecervix.live.frames import Frame
 from edgecervix.live.freeze import FreezeWatch
@@ -59,9 +59,9 @@ class FrameLoop:
         )
 
     def _process(self, frame: Frame) -> View | None:
-        started = perf_counter()
+        started, network_wh = perf_counter(), self._segmenter.outliner.size_wh
         try:
-            picture = frame.picture(doubled(self._segmenter.outliner.size_wh))
+            picture = frame.reduced(network_wh)
         except ValueError:
             self._damaged += 1
             return None
@@ -80,7 +80,7 @@ class FrameLoop:
             stage_ms |= self._segmenter.outliner.stage_ms()
         outlined = perf_counter()
         if result and self._guided:
-            hint = self._guide.update(picture.pixels, result, started)
+            hint = self._guide.update(partial(frame.detailed, network_wh), result, started)
         frozen = self._source.kind == "camera" and self._freeze.is_frozen(frame, picture.pixels)
         ready = perf_counter()
         stage_ms |= {"guidance": (ready - outlined) * 1e3, "total": (ready - frame.arrived) * 1e3}

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from edgecervix.api import Segmenter
 from edgecervix.backends.base import Progress
 from edgecervix.core.errors import InputError
+from edgecervix.core.types import Size
 from edgecervix.live import sources
 from edgecervix.live.board import Board
 from edgecervix.live.config import StreamConfig
@@ -34,6 +37,9 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
     """Until the source ends, the frames are counted, or Ctrl-C."""
     config, board = session.config, Board()
     with ExitStack() as stack:
+        # On pictures this small, OpenCV's other threads spend longer waking and spinning than working.
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
         if session.web:
             from edgecervix.live.web import app, server
 
@@ -42,7 +48,7 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
         stop = stack.enter_context(_stop_on_signals())
         if session.save:
             board.listeners.append(stack.enter_context(outlined_video(session.save)))
-        source = stack.enter_context(closing(_open(session, say)))
+        source = stack.enter_context(closing(_open(session, segmenter.outliner.size_wh, say)))
         if session.web:
             manifest, exams = segmenter.manifest, None
             if config.captures:
@@ -66,10 +72,10 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
         return profile
 
 
-def _open(session: Session, say: Progress) -> sources.Source:
+def _open(session: Session, network_wh: Size, say: Progress) -> sources.Source:
     config, paced = session.config, session.web and not session.save
     if session.video:
-        return sources.open_video(session.video, config.rotation, paced=paced)
+        return sources.open_video(session.video, config.rotation, network_wh, paced=paced)
     if config.camera:
         return sources.open_camera(config, say, wait_at_start=session.unattended)
     return sources.open_demo(config.rotation, paced=not session.save)

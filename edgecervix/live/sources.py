@@ -1,8 +1,10 @@
 """Where the frame loop gets its frames. A camera keeps only its newest; a file loses none."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from time import perf_counter, sleep
@@ -12,12 +14,14 @@ from edgecervix.backends.base import Progress
 from edgecervix.core.captures import SourceKind
 from edgecervix.core.errors import EdgeCervixError, InputError
 from edgecervix.core.images import encode_jpeg
+from edgecervix.core.types import Size
 from edgecervix.data.clips import FPS, phantom_clip
 from edgecervix.live.config import StreamConfig
 from edgecervix.live.devices import Frames, NetworkCamera, UsbCamera, public_name, video_frames
 from edgecervix.live.frames import Frame
 
 _RETRY_S = 0.2
+_READ_AHEAD = 4  # frames
 
 
 class Source(Protocol):
@@ -129,8 +133,30 @@ def open_camera(config: StreamConfig, say: Progress, *, wait_at_start: bool) -> 
     return Camera(public_name(name), device.frames, say, wait_at_start=wait_at_start)
 
 
-def open_video(path: Path, rotation: int, *, paced: bool) -> Playback:
-    return Playback("video", video_frames(path, rotation), paced=paced)
+def open_video(path: Path, rotation: int, network_wh: Size, *, paced: bool) -> Playback:
+    return Playback("video", _read_ahead(video_frames(path, rotation), network_wh), paced=paced)
+
+
+def _read_ahead(frames: Frames, network_wh: Size) -> Frames:
+    """A decoder's threads stand still unless they are fed, so another thread feeds them while the network runs."""
+
+    def read() -> Frame | None:
+        if frame := next(frames):
+            with suppress(ValueError):  # the frame loop meets it again, and counts the frame as damaged
+                frame.reduced(network_wh)
+        return frame
+
+    with closing(frames), ThreadPoolExecutor(1, "reader") as reader:
+        coming = deque(reader.submit(read) for _ in range(_READ_AHEAD))
+        while True:
+            try:
+                frame = coming.popleft().result()
+            except StopIteration:
+                return
+            coming.append(reader.submit(read))
+            if frame:
+                frame.arrived = perf_counter()
+            yield frame
 
 
 def open_demo(rotation: int, *, paced: bool) -> Playback:

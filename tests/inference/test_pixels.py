@@ -48,5 +48,13 @@ def test_outline_box_and_mask_agree_for_any_map(logits, width, height):
 
 def test_shrinking_averages_noise():
     noise = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
-    assert shrink(noise, (128, 128)).std() < 0.51 * noise.std()
+    assert shrink(noise, (128, 128)).std() < 0.72 * noise.std()
     assert shrink(noise[:480, :640], (128, 128)).std() < 0.4 * noise.std()
+
+
+@pytest.mark.parametrize("size_hw", [(480, 640), (1080, 1920), (1921, 1079), (3000, 4000)])
+def test_shrinking_moves_nothing_and_takes_any_view(size_hw):
+    ys, xs = np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n * 128 for n in size_hw), indexing="ij")
+    small = shrink(np.dstack([ys, xs, xs])[..., ::-1], (128, 128))
+    middles = np.arange(128) + 0.5
+    assert np.abs(small[..., 0] - middles).max() < 0.1 and np.abs(small[..., 2].T - middles).max() < 0.1

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edgecervix.core.images import encode_jpeg, read_image
+from edgecervix.core.metrics import dice
 from edgecervix.data.phantom import phantom
 from edgecervix.live.frames import Frame
 
@@ -42,3 +43,11 @@ def test_a_reduced_video_frame_has_the_full_ones_colours(colourspace, name, colo
     yuv.colorspace, yuv.color_range = colourspace, colour_range
     for picture in (Frame(yuv).picture((32, 32)), Frame(yuv).picture()):
         assert picture.size_wh == (96, 96) and picture.pixels[5, 5] == pytest.approx((90, 60, 220), abs=3)
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_a_large_video_frame_gives_the_outline_of_its_pixels(segmenter, rotation):
+    yuv = av.VideoFrame.from_ndarray(phantom(3, (1920, 1080))[0], "bgr24").reformat(format="yuv420p")
+    frame = Frame(yuv, rotation)
+    reduced, full = segmenter(frame.reduced(segmenter.outliner.size_wh)), segmenter(frame.picture())
+    assert reduced.found and dice(reduced.mask, full.mask) > 0.985

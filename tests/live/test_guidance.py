@@ -22,8 +22,8 @@ def test_glare_outside_the_outline_does_not_count(segmenter):
 
 def test_a_hint_waits_for_agreement_but_never_contradicts_the_outline(segmenter):
     guide, result, clock = Guide(), segmenter(IMAGE), iter(range(99))
-    assert [guide.update(picture, result, next(clock)) for picture in (IMAGE, IMAGE // 5, IMAGE)] == [None] * 3
-    assert [guide.update(IMAGE // 5, result, next(clock)) for _ in range(3)] == [None, None, Hint.TOO_DARK]
+    assert [guide.update(picture.copy, result, next(clock)) for picture in (IMAGE, IMAGE // 5, IMAGE)] == [None] * 3
+    assert [guide.update((IMAGE // 5).copy, result, next(clock)) for _ in range(3)] == [None, None, Hint.TOO_DARK]
     for _ in range(3):
-        shown = guide.update(IMAGE, segmenter(IMAGE * 0), next(clock))
-    assert shown is Hint.NO_CERVIX and guide.update(IMAGE, result, 8.01) is None
+        shown = guide.update(IMAGE.copy, segmenter(IMAGE * 0), next(clock))
+    assert shown is Hint.NO_CERVIX and guide.update(IMAGE.copy, result, 8.01) is None
