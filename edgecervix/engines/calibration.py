@@ -17,6 +17,8 @@ from edgecervix.inference.pixels import shrink
 
 _BINS = 2048
 _MOST_VALUES = 50_000  # of one tensor in one image, for the histogram
+# OpenVINO takes a scale of exactly 1 for no quantisation, and runs the first layer in FP32. Pixels still round true.
+_PIXELS, _PIXELS_WIDENED = (0.0, 255.0), (0.0, 255 + 2.0**-8)
 
 
 class Calibration(Settings):
@@ -35,6 +37,7 @@ def calibrate(model: ModelProto, images: Callable[[], Iterable[Image]], settings
             raise CheckError(f"The FP32 graph's tensor {name} is not finite. The model is broken; train it again.")
         known = extremes.get(name, (low, high))
         extremes[name] = min(low, known[0]), max(high, known[1])
+    extremes |= {name: _PIXELS_WIDENED for name, known in extremes.items() if known == _PIXELS}
     ranges = {name: Range(low, high, max(-low, high)) for name, (low, high) in extremes.items()}
     if settings.method == "minmax":
         return ranges

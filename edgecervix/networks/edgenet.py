@@ -68,11 +68,18 @@ class EdgeNet(nn.Module):
         return functional.pixel_shuffle(self.head(merged), 2), presence.flatten()
 
 
+def in_eight_bits(weight: Tensor) -> Tensor:
+    """Filters that INT8 holds exactly. Each kernel keeps its sum, or an edge filter would answer to brightness."""
+    step = weight.abs().amax((1, 2, 3), keepdim=True) / 127
+    running = (weight / step).flatten(2).cumsum(2).round()
+    return functional.pad(running, (1, 0)).diff().view(weight.shape) * step
+
+
 @torch.no_grad()
 def _absorb_normalisation(encoder: nn.Module) -> None:
     """Move the encoder's RGB order, mean and spread into its first layer, so that a frame needs no arithmetic."""
     mean, spread = (torch.tensor(encoder.pretrained_cfg[key]).view(1, 3, 1, 1) for key in ("mean", "std"))
-    weight = encoder.conv_stem.weight / spread
+    weight = in_eight_bits(encoder.conv_stem.weight / spread)
     # The factor of 255 goes into the batch norm's statistics: weights that small would train badly.
     encoder.bn1.running_mean.add_((weight * mean).sum((1, 2, 3))).mul_(255)
     encoder.bn1.running_var.add_(encoder.bn1.eps).mul_(255**2)

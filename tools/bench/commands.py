@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from time import perf_counter
 
@@ -24,6 +25,7 @@ from edgecervix.data.layouts import open_dataset
 from edgecervix.inference.latency import median_ms
 from tools.markdown import print_table
 
+_CLI = sys.executable, "-m", "edgecervix"
 # Run by a fresh interpreter, since a child's peak memory starts from its parent's.
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -38,6 +40,7 @@ class Commands:
     help_seconds: float
     segment_ratio: float
     video_share: float
+    grainy_video_share: float
     jpeg_ms: float
     decode_ms: float
     jpeg_agreement: float
@@ -57,21 +60,35 @@ def _copies(folder: str, images: list[bytes], count: int) -> str:
     return folder
 
 
-def _video(clip: Clip) -> float:
-    """Writes a 1080p H.264 file, and returns the rate of decoding it alone."""
-    with av.open("clip.mp4", "w") as container:
-        stream = container.add_stream("libx264", rate=30, width=1920, height=1080, options={"preset": "veryfast"})
+def _video(path: str, clip: Clip, **options: str) -> str:
+    with av.open(path, "w") as container:
+        options |= {"preset": "veryfast"}
+        stream = container.add_stream("libx264", rate=30, width=1920, height=1080, options=options)
         for number in range(300):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(clip.frame(number), "bgr24")))
         container.mux(stream.encode(None))
-    with av.open("clip.mp4") as container:
-        container.streams.video[0].codec_context.thread_type, started = "AUTO", perf_counter()
-        return sum(1 for _ in container.decode()) / (perf_counter() - started)
+    return path
+
+
+def _video_share(path: str) -> float:
+    """The rate of `stream` over that of decoding alone. The two take turns."""
+    rates = []
+    for _ in range(5):
+        with av.open(path) as container:
+            container.streams.video[0].codec_context.thread_type, started = "AUTO", perf_counter()
+            decoding = sum(1 for _ in container.decode()) / (perf_counter() - started)
+            megabits = container.bit_rate / 1e6
+        _timed(*_CLI, "stream", "--video", path, "--display", "none", "--profile", "p.json")
+        rates.append((json.loads(Path("p.json").read_text())["fps"], decoding))
+    ours, alone = np.median(rates, 0)
+    print(f"A video of {megabits:.1f} Mbit/s ran at {ours:.0f} fps; decoding alone at {alone:.0f}.\n")
+    return float(ours / alone)
 
 
 def _interface(segmenter: Segmenter, clip: Clip) -> list[float]:
     frames = [clip.frame(number) for number in range(16)]
     turns = iter([*frames, *frames[::-1]] * 10_000)
+    large = cycle([cv2.resize(frame, (6072, 3415)) for frame in frames[:4]])
     jpeg, result = encode_jpeg(frames[0]), segmenter(frames[0])
     calls = {
         "`segmenter.track(frame)`": lambda: segmenter.track(next(turns)),
@@ -79,6 +96,7 @@ def _interface(segmenter: Segmenter, clip: Clip) -> list[float]:
         "`segmenter.decode(jpeg)` alone": lambda: segmenter.decode(jpeg),
         "`result.mask`": lambda: result.resized(result.size_wh).mask,
         "`result.draw(frame)`": lambda: result.draw(frames[0]),
+        "`segmenter(frame)` on ten times the pixels": lambda: segmenter(next(large)),
     }
     times = [median_ms(call, 0.5) for call in calls.values()]
     print_table(["At 1080p", "ms"], [(name, f"{ms:.2f}") for name, ms in zip(calls, times, strict=True)])
@@ -98,11 +116,12 @@ def time_commands(data: Path, peer_python: Path, peer: Path) -> Commands:
     grain = np.random.default_rng(0).integers(0, 8, (3000, 4000, 3), np.uint8)
     photos = [encode_jpeg(cv2.add(cv2.resize(image, (4000, 3000)), grain), 90) for image in images]
     small = [sample.image.read_bytes() for sample in samples]
-    clip = Clip(images[0], samples[0].mask(), (1920, 1080))
+    clip, with_grain = (Clip(images[0], samples[0].mask(), (1920, 1080), noise=noise) for noise in (0, 3))
     with tempfile.TemporaryDirectory() as folder, Segmenter.load() as segmenter:
         before = Path.cwd()
         os.chdir(folder)
-        decoding, video = _video(clip), ["stream", "--video", "clip.mp4"]
+        clean, grainy = _video("clean.mp4", clip), _video("grainy.mp4", with_grain, b="8M")
+        video = ["stream", "--video", clean]
         many = "`segment`, 100 photos of 12 megapixels"
         lines = {
             "`--help`": ["--help"],
@@ -112,16 +131,15 @@ def time_commands(data: Path, peer_python: Path, peer: Path) -> Commands:
             "`segment`, 10 photos of 12 megapixels": ["segment", _copies("few", photos, 10), "--out", "m1"],
             many: ["segment", _copies("many", photos, 100), "--out", "m2"],
             **{f"`check-data`, {n:,} images": ["check-data", _copies(f"s{n}", small, n)] for n in (1000, 10_000)},
-            "`stream --video`, 300 frames of 1080p H.264": [*video, "--display", "none", "--profile", "p.json"],
+            "`stream --video`, 300 frames of 1080p H.264": [*video, "--display", "none"],
             "The same with `--save`": [*video, "--save", "out.mp4"],
         }
-        rows = {label: _timed(sys.executable, "-m", "edgecervix", *line) for label, line in lines.items()}
+        rows = {label: _timed(*_CLI, *line) for label, line in lines.items()}
         theirs = _timed(peer_python, Path(__file__).with_name("peer_segment.py"), peer, "many", "m3")
         rows["The peer on the same 100 photos"] = theirs
         print_table(["Command", "Seconds", "Peak MB"], [(k, f"{s:.2f}", f"{mb:.0f}") for k, (s, mb) in rows.items()])
-        fps = json.loads(Path("p.json").read_text())["fps"]
+        shares = _video_share(clean), _video_share(grainy)
         os.chdir(before)
-        print(f"The video ran at {fps:.0f} fps; decoding alone at {decoding:.0f}.\n")
         _, jpeg_ms, decode_ms, *_ = _interface(segmenter, clip)
         agreement = _jpeg_agreement(segmenter, samples[:30])
-    return Commands(rows["`--help`"][0], theirs[0] / rows[many][0], fps / decoding, jpeg_ms, decode_ms, agreement)
+    return Commands(rows["`--help`"][0], theirs[0] / rows[many][0], *shares, jpeg_ms, decode_ms, agreement)

@@ -56,6 +56,7 @@ def main(
         ("Start to first outline", "≥ 3× the peer, about 1 s", f"{start:.1f}×, {ours.start_seconds:.2f} s"),
         ("`segment` on 12-megapixel photos", "≥ 4× the peer", f"{commands.segment_ratio:.1f}×"),
         ("`stream --video` on H.264, of the rate of decoding alone", "≥ 80%", f"{commands.video_share:.0%}"),
+        ("The same with a sensor's grain, at 8 Mbit/s", "–", f"{commands.grainy_video_share:.0%}"),
         ("`edgecervix --help`", "about 0.3 s", f"{commands.help_seconds:.2f} s"),
     ]
     print_table(["Work", "Target", "Measured"], rows)
