@@ -30,7 +30,7 @@ def outlined_video(path: Path) -> Iterator[Callable[[View], None]]:
     with replacing(path) as partial, av.open(str(partial), "w", format="mp4") as container:
         stream: Any = container.add_stream("libx264", rate=30, options={"preset": "ultrafast", "crf": "20"})
         codec = stream.codec_context
-        codec.time_base, codec.thread_type, codec.pix_fmt = _TICK, "AUTO", "yuv420p"
+        codec.time_base, codec.thread_type, codec.pix_fmt = _TICK, "SLICE", "yuv420p"
         codec.colorspace, codec.color_range = 6, 1  # OpenCV's BT.601, limited range
         origin, last_tick = 0.0, -1
 
@@ -42,10 +42,10 @@ def outlined_video(path: Path) -> Iterator[Callable[[View], None]]:
             seconds = view.frame.arrived if view.frame.seconds is None else view.frame.seconds
             if last_tick < 0:
                 origin, (codec.width, codec.height) = seconds, (side + side % 2 for side in size_of(image))
-            # H.264 needs even sides.
-            image = cv2.copyMakeBorder(image, 0, len(image) % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
+            if any(odd := [side % 2 for side in size_of(image)]):  # H.264 needs even sides
+                image = cv2.copyMakeBorder(image, 0, odd[1], 0, odd[0], cv2.BORDER_REPLICATE)
             planes: Any = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
-            frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+            frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
             frame.time_base = _TICK
             frame.pts = last_tick = max(last_tick + 1, round((seconds - origin) / _TICK))
             container.mux(stream.encode(frame))
