@@ -47,6 +47,7 @@ def test_the_first_layer_absorbs_the_normalisation():
     torch.manual_seed(0)
     encoder, rgb = timm.create_model(edgenet.ENCODER).eval(), torch.rand(1, 3, 16, 16)
     mean, spread = (torch.tensor(values).view(1, 3, 1, 1) for values in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
+    encoder.conv_stem.weight.data = edgenet.in_eight_bits(encoder.conv_stem.weight.data / spread) * spread
     expected = encoder.bn1(encoder.conv_stem((rgb - mean) / spread))
     edgenet._absorb_normalisation(encoder)
     # The first row and column see the padding, which is now black.
