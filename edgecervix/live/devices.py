@@ -178,5 +178,5 @@ def _demux(container: Any, rotation: int, name: str, *, whole_file: bool = False
             turn = (rotation - 90 * round(frame.rotation / 90)) % 360
             # A bare H.264 file has no timestamps.
             seconds = frame.time if frame.time is not None else (seconds + 1 / float(stream.average_rate or 25))
-            yield None if smeared else Frame(frame, turn, seconds, perf_counter() if whole_file else arrived)
+            yield None if smeared else Frame(frame, turn, seconds, arrived)
     return packets

@@ -147,7 +147,7 @@ class Exams:
             image_sha256=sha256(data),
             found=result.found if result else None,
             confidence=result.confidence if result else None,
-            hints=[*hints(view.frame.picture((256, 256)).pixels, result)] if result else [],
+            hints=[*hints(view.frame.detailed(), result)] if result else [],
             model=engine.model.name,
             model_sha256=engine.model.sha256,
             backend=engine.backend,

@@ -14,30 +14,35 @@ from edgecervix.core.types import Image, Size
 from edgecervix.inference.pixels import doubled, shrink
 
 _EXIF_ORIENTATION = {0: 1, 90: 6, 180: 3, 270: 8}
+_DETAIL_WH = 256, 256
+_PLANAR = {f"yuv{full}{sampling}p" for full in ("", "j") for sampling in (420, 422, 444)}
 _HUFFMAN_TABLES, _START_OF_SCAN = 0xC4, 0xDA
 
 
 @dataclass
 class Frame:
-    content: Any  # JPEG bytes, a BGR array, or PyAV's decoded frame
+    content: Any  # JPEG bytes, a BGR array, PyAV's decoded frame, or a Picture
     rotation: int = 0  # clockwise degrees that make it upright
     seconds: float | None = None  # its place in a file
     arrived: float = field(default_factory=perf_counter)
-    _reduced: Picture | None = field(default=None, init=False, repr=False)
+    _pictures: dict[Size, Picture] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def is_jpeg(self) -> bool:
         return isinstance(self.content, bytes)
 
     def reduced(self, network_wh: Size) -> Picture:
-        """The least that a network of this size can use. It is kept, so that another thread can make it ahead."""
-        if self._reduced is None:
-            self._reduced = self.picture(doubled(network_wh) if self.is_jpeg else network_wh)
-        return self._reduced
+        """The least that a network of this size can use."""
+        return self._kept(doubled(network_wh) if self.is_jpeg else network_wh)
 
-    def detailed(self, network_wh: Size) -> Image:
-        """Enough to judge focus and glare by."""
-        return (self.reduced(network_wh) if self.is_jpeg else self.picture(doubled(network_wh))).pixels
+    def detailed(self) -> Image:
+        """Enough to judge focus and glare by, whatever the network's size."""
+        return self._kept(_DETAIL_WH).pixels
+
+    def _kept(self, at_least_wh: Size) -> Picture:
+        if at_least_wh not in self._pictures:
+            self._pictures[at_least_wh] = self.picture(at_least_wh)
+        return self._pictures[at_least_wh]
 
     def picture(self, at_least_wh: Size | None = None) -> Picture:
         """Upright, and reduced where that is cheaper. Raises ValueError if it is damaged."""
@@ -45,6 +50,8 @@ class Frame:
         least = at_least_wh[::-1] if at_least_wh and sideways else at_least_wh
         if self.is_jpeg:
             stored = decode_jpeg(self.content, least)
+        elif isinstance(self.content, Picture):
+            stored = self.content
         elif isinstance(self.content, np.ndarray):
             stored = Picture(self.content, size_of(self.content))
         else:
@@ -72,7 +79,7 @@ class Frame:
 
 
 def _video_pixels(frame: Any, size_wh: Size | None) -> Image:
-    if size_wh and frame.format.name in ("yuv420p", "yuvj420p", "yuv422p", "yuv444p"):
+    if size_wh and frame.format.name in _PLANAR:
         # Shrinking the planes first spares converting two million pixels, of which the network reads few.
         luma, *chroma = (
             np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
@@ -80,7 +87,8 @@ def _video_pixels(frame: Any, size_wh: Size | None) -> Image:
         )
         planes = [shrink(luma, size_wh), *(cv2.resize(plane, size_wh) for plane in chroma)]
         return cv2.transform(cv2.merge(planes), _yuv_to_bgr(frame.colorspace, _full_range(frame)))
-    return cv2.cvtColor(frame.to_ndarray(format="bgra"), cv2.COLOR_BGRA2BGR)
+    pixels = frame.to_ndarray(format="bgra")
+    return cv2.cvtColor(shrink(pixels, size_wh) if size_wh else pixels, cv2.COLOR_BGRA2BGR)
 
 
 def _full_range(frame: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from functools import partial
 from time import perf_counter
 
 from edgecervix.api import Segmenter
@@ -59,9 +58,9 @@ class FrameLoop:
         )
 
     def _process(self, frame: Frame) -> View | None:
-        started, network_wh = perf_counter(), self._segmenter.outliner.size_wh
+        started = perf_counter()
         try:
-            picture = frame.reduced(network_wh)
+            picture = frame.reduced(self._segmenter.outliner.size_wh)
         except ValueError:
             self._damaged += 1
             return None
@@ -80,7 +79,7 @@ class FrameLoop:
             stage_ms |= self._segmenter.outliner.stage_ms()
         outlined = perf_counter()
         if result and self._guided:
-            hint = self._guide.update(partial(frame.detailed, network_wh), result, started)
+            hint = self._guide.update(frame.detailed, result, started)
         frozen = self._source.kind == "camera" and self._freeze.is_frozen(frame, picture.pixels)
         ready = perf_counter()
         stage_ms |= {"guidance": (ready - outlined) * 1e3, "total": (ready - frame.arrived) * 1e3}

@@ -74,8 +74,10 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
 
 def _open(session: Session, network_wh: Size, say: Progress) -> sources.Source:
     config, paced = session.config, session.web and not session.save
+    if session.video and (session.web or session.save):
+        return sources.open_video(session.video, config.rotation, paced=paced)
     if session.video:
-        return sources.open_video(session.video, config.rotation, network_wh, paced=paced)
+        return sources.skim_video(session.video, config.rotation, network_wh)
     if config.camera:
         return sources.open_camera(config, say, wait_at_start=session.unattended)
     return sources.open_demo(config.rotation, paced=not session.save)

@@ -1,10 +1,8 @@
 """Where the frame loop gets its frames. A camera keeps only its newest; a file loses none."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from time import perf_counter, sleep
@@ -19,9 +17,9 @@ from edgecervix.data.clips import FPS, phantom_clip
 from edgecervix.live.config import StreamConfig
 from edgecervix.live.devices import Frames, NetworkCamera, UsbCamera, public_name, video_frames
 from edgecervix.live.frames import Frame
+from edgecervix.live.read_ahead import read_ahead
 
 _RETRY_S = 0.2
-_READ_AHEAD = 4  # frames
 
 
 class Source(Protocol):
@@ -112,7 +110,8 @@ class Playback:
             raise EOFError from None
         if frame is None:
             self.dropped += 1
-        elif self._paced and frame.seconds is not None:
+            return None
+        if self._paced and frame.seconds is not None:
             # After a delay it goes on from where it is, and does not rush to catch up.
             self._origin = max(self._origin or -1e18, perf_counter() - frame.seconds - 0.1 * (self._origin is not None))
             wait_s = self._origin + frame.seconds - perf_counter()
@@ -120,7 +119,7 @@ class Playback:
             if wait_s > timeout_s:
                 self._held = frame
                 return None
-            frame.arrived = perf_counter()
+        frame.arrived = perf_counter()
         return frame
 
     def close(self) -> None:
@@ -133,30 +132,13 @@ def open_camera(config: StreamConfig, say: Progress, *, wait_at_start: bool) -> 
     return Camera(public_name(name), device.frames, say, wait_at_start=wait_at_start)
 
 
-def open_video(path: Path, rotation: int, network_wh: Size, *, paced: bool) -> Playback:
-    return Playback("video", _read_ahead(video_frames(path, rotation), network_wh), paced=paced)
+def open_video(path: Path, rotation: int, *, paced: bool) -> Playback:
+    return Playback("video", video_frames(path, rotation), paced=paced)
 
 
-def _read_ahead(frames: Frames, network_wh: Size) -> Frames:
-    """A decoder's threads stand still unless they are fed, so another thread feeds them while the network runs."""
-
-    def read() -> Frame | None:
-        if frame := next(frames):
-            with suppress(ValueError):  # the frame loop meets it again, and counts the frame as damaged
-                frame.reduced(network_wh)
-        return frame
-
-    with closing(frames), ThreadPoolExecutor(1, "reader") as reader:
-        coming = deque(reader.submit(read) for _ in range(_READ_AHEAD))
-        while True:
-            try:
-                frame = coming.popleft().result()
-            except StopIteration:
-                return
-            coming.append(reader.submit(read))
-            if frame:
-                frame.arrived = perf_counter()
-            yield frame
+def skim_video(path: Path, rotation: int, network_wh: Size) -> Playback:
+    """For a file that is neither shown nor saved: of each frame, only what the network needs is kept."""
+    return Playback("video", read_ahead(video_frames(path, rotation), network_wh), paced=False)
 
 
 def open_demo(rotation: int, *, paced: bool) -> Playback:

@@ -8,6 +8,7 @@ import pytest
 
 from edgecervix.core.images import encode_jpeg, read_image
 from edgecervix.core.metrics import dice
+from edgecervix.core.quality import WORKING_WH
 from edgecervix.data.phantom import phantom
 from edgecervix.live.frames import Frame
 
@@ -51,3 +52,10 @@ def test_a_large_video_frame_gives_the_outline_of_its_pixels(segmenter, rotation
     frame = Frame(yuv, rotation)
     reduced, full = segmenter(frame.reduced(segmenter.outliner.size_wh)), segmenter(frame.picture())
     assert reduced.found and dice(reduced.mask, full.mask) > 0.985
+
+
+@pytest.mark.parametrize("is_jpeg", [True, False])
+def test_a_small_network_takes_no_detail_from_the_hints(is_jpeg):
+    image = phantom(0, (640, 480))[0]
+    frame = Frame(encode_jpeg(image) if is_jpeg else av.VideoFrame.from_ndarray(image, "bgr24"))
+    assert frame.reduced((48, 48)).pixels.shape[1] < WORKING_WH[0] <= frame.detailed().shape[1]

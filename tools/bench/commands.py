@@ -71,12 +71,13 @@ def _video(path: str, clip: Clip, **options: str) -> str:
 
 
 def _video_share(path: str) -> float:
-    """The rate of `stream` over that of decoding alone. The two take turns."""
+    """The rate of `stream` over that of decoding alone. The two take turns, and each is timed from its first frame."""
     rates = []
-    for _ in range(5):
+    for _ in range(15):
         with av.open(path) as container:
-            container.streams.video[0].codec_context.thread_type, started = "AUTO", perf_counter()
-            decoding = sum(1 for _ in container.decode()) / (perf_counter() - started)
+            container.streams.video[0].codec_context.thread_type = "AUTO"
+            times = [perf_counter() for _ in container.decode()]
+            decoding = (len(times) - 1) / (times[-1] - times[0])
             megabits = container.bit_rate / 1e6
         _timed(*_CLI, "stream", "--video", path, "--display", "none", "--profile", "p.json")
         rates.append((json.loads(Path("p.json").read_text())["fps"], decoding))
