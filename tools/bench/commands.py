@@ -60,11 +60,18 @@ def _copies(folder: str, images: list[bytes], count: int) -> str:
     return folder
 
 
-def _video(path: str, clip: Clip, **options: str) -> str:
+def _repeated(folder: str, dataset: Path, times: int) -> str:
+    for path in (*dataset.glob("images/*"), *dataset.glob("masks/*")):
+        for number in range(times):
+            write_file(Path(folder, path.parent.name, f"{number}-{path.name}"), path.read_bytes(), durable=False)
+    return folder
+
+
+def _video(path: str, clip: Clip, frames: int = 300, **options: str) -> str:
     with av.open(path, "w") as container:
         options |= {"preset": "veryfast"}
         stream = container.add_stream("libx264", rate=30, width=1920, height=1080, options=options)
-        for number in range(300):
+        for number in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(clip.frame(number), "bgr24")))
         container.mux(stream.encode(None))
     return path
@@ -122,18 +129,20 @@ def time_commands(data: Path, peer_python: Path, peer: Path) -> Commands:
         before = Path.cwd()
         os.chdir(folder)
         clean, grainy = _video("clean.mp4", clip), _video("grainy.mp4", with_grain, b="8M")
-        video = ["stream", "--video", clean]
+        video, long = ["stream", "--display", "none", "--video"], _video("long.mp4", clip, 3000)
         many = "`segment`, 100 photos of 12 megapixels"
         lines = {
             "`--help`": ["--help"],
             "`build-engine`": ["build-engine"],
             "`build-engine --data`, 116 images": ["build-engine", "--data", iarc],
             "`evaluate`, 116 images": ["evaluate", iarc],
+            "`evaluate`, 1,160 images": ["evaluate", _repeated("tenfold", iarc, 10)],
             "`segment`, 10 photos of 12 megapixels": ["segment", _copies("few", photos, 10), "--out", "m1"],
             many: ["segment", _copies("many", photos, 100), "--out", "m2"],
             **{f"`check-data`, {n:,} images": ["check-data", _copies(f"s{n}", small, n)] for n in (1000, 10_000)},
-            "`stream --video`, 300 frames of 1080p H.264": [*video, "--display", "none"],
-            "The same with `--save`": [*video, "--save", "out.mp4"],
+            "`stream --video`, 300 frames of 1080p H.264": [*video, clean],
+            "The same with `--save`": [*video, clean, "--save", "out.mp4"],
+            "`stream --video`, 3,000 frames": [*video, long],
         }
         rows = {label: _timed(*_CLI, *line) for label, line in lines.items()}
         theirs = _timed(peer_python, Path(__file__).with_name("peer_segment.py"), peer, "many", "m3")
