@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edgecervix.api import Segmenter
     from edgecervix.core.errors import CheckError, EdgeCervixError, InputError
-    from edgecervix.core.result import Result
+    from edgecervix.imaging.result import Result
 
 __all__ = ["CheckError", "EdgeCervixError", "InputError", "Result", "Segmenter"]
 
-_HOMES = {"Segmenter": "api", "Result": "core.result"}
+_HOMES = {"Segmenter": "api", "Result": "imaging.result"}
 
 
 def __getattr__(name: str) -> Any:

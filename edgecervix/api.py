@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecervix.backends.base import Progress, Runner
-from edgecervix.core.engine import EngineManifest
+from edgecervix.backends.base import Runner
 from edgecervix.core.errors import EdgeCervixError, InputError
-from edgecervix.core.images import MAX_PIXELS, Picture, decode_jpeg, size_of
-from edgecervix.core.result import Result
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Image, Size
 from edgecervix.engines.loading import load
+from edgecervix.formats.engine import EngineManifest
+from edgecervix.imaging.images import MAX_PIXELS, Picture, decode_jpeg, size_of
+from edgecervix.imaging.result import Result
+from edgecervix.imaging.sampling import doubled
 from edgecervix.inference.outliner import Outliner
-from edgecervix.inference.pixels import doubled
 from edgecervix.inference.tracking import Tracker
 
 _log = logging.getLogger("edgecervix")

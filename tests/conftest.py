@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from edgecervix import Segmenter
 from edgecervix.cli.main import main
-from edgecervix.core.model import Model
-from edgecervix.data.layouts import open_dataset
 from edgecervix.data.phantom import write_phantoms
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.formats.model import Model
 from tests.support import fake_cuda
 
 settings.register_profile(

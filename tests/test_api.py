@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from edgecervix import InputError, Segmenter
-from edgecervix.core.images import encode_jpeg
-from edgecervix.core.metrics import dice
-from edgecervix.core.model import STARTER
-from edgecervix.data.clips import phantom_clip
 from edgecervix.data.phantom import phantom
+from edgecervix.data.synthetic.clips import phantom_clip
+from edgecervix.formats.model import STARTER
+from edgecervix.imaging.images import encode_jpeg
+from edgecervix.imaging.overlap import dice
 
 FRAME, MASK = phantom(0)
 

@@ -1,19 +1,14 @@
 """The protocol that each runtime sits behind."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Protocol
 
 from edgecervix.core.choices import BackendName, Precision, Variant
 from edgecervix.core.errors import InputError
 from edgecervix.core.hardware import cpu_name, sums_int8_exactly
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Array, Image
-
-Progress = Callable[[str], None]
-
-
-def silent(_: str) -> None:
-    """The progress of callers who want none."""
 
 
 class Runner(Protocol):
@@ -43,9 +38,16 @@ class Runtime:
 class Backend(Protocol):
     name: BackendName
     on_cpu: bool
+    priority: int  # of the engines that pass, one of the highest priority is chosen, and among those the fastest
 
-    def installed(self) -> bool:
-        """Cheap: imports nothing."""
+    def fingerprint(self) -> str:
+        """Changes when what is installed changes which engines can be built. Cheap: imports nothing."""
+
+    def probe(self) -> Runtime:
+        """Like `runtime`, for a backend that nobody asked for: a broken one must not end the process."""
+
+    def idle_notice(self) -> str | None:
+        """Why the machine's accelerator goes unused, where it has one."""
 
     def runtime(self) -> Runtime:
         """Raises InputError, with the way to install it, where it is missing or too old."""
@@ -53,9 +55,27 @@ class Backend(Protocol):
     def variant(self, precision: Precision) -> Variant:
         """The graph to build for a precision. Raises InputError where the device would not compute in it."""
 
-    def compile(self, graph: bytes, precision: Precision, threads: int, progress: Progress) -> bytes: ...
+    def compile(self, graph: bytes, precision: Precision, threads: int, progress: Progress) -> bytes:
+        """Raises EdgeCervixError for a graph that the runtime refuses, or would compute wrongly."""
 
     def load(self, engine: bytes, precision: Precision, threads: int) -> Runner: ...
+
+
+class CpuBackend(Backend, Protocol):
+    """What the backends that need no accelerator share."""
+
+    on_cpu: bool = True
+    priority: int = 0
+    module: str
+
+    def fingerprint(self) -> str:
+        return str(find_spec(self.module) is not None)
+
+    def probe(self) -> Runtime:
+        return self.runtime()
+
+    def idle_notice(self) -> str | None:
+        return None
 
 
 def cpu_variant(backend: BackendName, precision: Precision, computes_fp16: bool) -> Variant:

@@ -5,19 +5,19 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from edgecervix.backends.base import Progress, Runtime, cpu_variant
+from edgecervix.backends.base import CpuBackend, Runtime, cpu_variant
 from edgecervix.core.choices import BackendName, Precision, Variant
 from edgecervix.core.errors import EdgeCervixError, InputError
 from edgecervix.core.hardware import cpu_features, cpu_kind
-from edgecervix.core.model import INPUT, LOGITS, PRESENCE
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Array
+from edgecervix.formats.model import INPUT, LOGITS, PRESENCE
 
 
 def _import() -> ModuleType:
@@ -85,12 +85,13 @@ class OnnxRunner:
         self._session = None
 
 
-class OnnxRuntime:
+class OnnxRuntime(CpuBackend):
     name = BackendName.ONNXRUNTIME
-    on_cpu = True
+    module = "onnxruntime"
 
-    def installed(self) -> bool:
-        return find_spec("onnxruntime") is not None
+    def probe(self) -> Runtime:
+        try_in_child()
+        return self.runtime()
 
     def runtime(self) -> Runtime:
         return Runtime("ONNX Runtime", _import().__version__, cpu_kind())

@@ -3,16 +3,16 @@
 import io
 import sys
 from functools import cache
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from edgecervix.backends.base import Progress, Runtime, cpu_variant
+from edgecervix.backends.base import CpuBackend, Runtime, cpu_variant
 from edgecervix.core.choices import BackendName, Precision, Variant
 from edgecervix.core.errors import EdgeCervixError, needs_extra
 from edgecervix.core.hardware import cpu_features, cpu_kind
-from edgecervix.core.model import LOGITS, PRESENCE
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Array
+from edgecervix.formats.model import LOGITS, PRESENCE
 
 _CONVERTER = "openvino.tools.ovc"
 
@@ -62,12 +62,9 @@ class OpenVinoRunner:
         self._request = None
 
 
-class OpenVino:
+class OpenVino(CpuBackend):
     name = BackendName.OPENVINO
-    on_cpu = True
-
-    def installed(self) -> bool:
-        return find_spec("openvino") is not None
+    module = "openvino"
 
     def runtime(self) -> Runtime:
         return Runtime("OpenVINO", _import().get_version().split("-")[0], cpu_kind())

@@ -28,7 +28,7 @@ def adapt(
     exclude: ExcludeOption = None,
 ) -> None:
     """Fine-tune a model on a site's own masks, boxes or unlabelled images."""
-    from edgecervix.core.model import Model
+    from edgecervix.formats.model import Model
 
     with needs_extra("train", "Adapting"):
         from edgecervix.training import adapt as adapting
@@ -39,7 +39,7 @@ def adapt(
     if model is None:
         common.note_other_models()
     say(f"Adapting model {parent.info.name}, judged in FP32 on ONNX Runtime")
-    samples, held_out = common.training_data(datasets, val, classes, exclude, 0.2, seed)
+    samples, held_out = common.selection(classes, exclude).labelled_split(datasets, val or [], adapting.HELD_OUT, seed)
     if not (adapted := adapting.adapt(parent, samples, held_out, out, steps, seed, say)):
         return
     if adapted.unlabelled_used or adapted.unlabelled_left_out:

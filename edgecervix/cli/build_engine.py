@@ -12,7 +12,7 @@ from edgecervix.core.choices import BackendName, Choice, Precision
 from edgecervix.core.errors import InputError
 
 if TYPE_CHECKING:
-    from edgecervix.core.model import Model
+    from edgecervix.formats.model import Model
 
 
 class Channels(Choice):
@@ -28,7 +28,10 @@ def build_engine(
     precision: Annotated[Precision, typer.Option(case_sensitive=False)] = Precision.AUTO,
     data: Annotated[list[Path] | None, typer.Option(help="Measure the gate on these images. Repeatable.")] = None,
     out: Annotated[Path | None, typer.Option(help="Default: trt_engines/<model>-<backend>-<precision>.")] = None,
-    recipe: Annotated[Path | None, typer.Option(help="Gate, calibration and repair settings in a TOML file.")] = None,
+    settings_file: Annotated[
+        Path | None,
+        typer.Option("--settings", "--recipe", help="Gate, calibration and repair settings in a TOML file."),
+    ] = None,
     report: ReportOption = None,
     images: ImagesOption = False,
     classes: ClassOption = None,
@@ -44,33 +47,32 @@ def build_engine(
     ] = None,
 ) -> None:
     """Build the fastest engine that keeps the model's accuracy."""
-    from edgecervix.core.engine import DEFAULT_ROOT, check_engine_folder
     from edgecervix.core.files import check_output, write_file
     from edgecervix.core.schema import read_settings
     from edgecervix.data.dataset import pooled
-    from edgecervix.data.layouts import open_datasets
-    from edgecervix.engines.recipe import Recipe
-    from edgecervix.engines.search import Request, build
+    from edgecervix.engines.gate.settings import GateSettings
+    from edgecervix.engines.search import BuildRequest, build
+    from edgecervix.formats.engine import DEFAULT_ROOT, check_engine_folder
     from edgecervix.reports.build import CANDIDATE_COLUMNS, build_report, candidate_row, gate_summary
 
     check_engine_folder(out or DEFAULT_ROOT)
-    check_output(report, [model, recipe, exclude])
+    check_output(report, [model, settings_file, exclude])
     if images and not (report and data):
         raise InputError("--images puts pictures from --data into a --report. Give both.")
-    settings = read_settings(Recipe, recipe) if recipe else Recipe()
+    settings = read_settings(GateSettings, settings_file) if settings_file else GateSettings()
     given = {"--size": size, "--channels": channels, "--mean": mean, "--std": std, "--cervix-channel": cervix_channel}
     import_options = {name: str(value) for name, value in given.items() if value is not None}
     opened = _open_model(model, import_options)
-    samples = pooled(common.verified(common.without_tests(open_datasets(data or [], classes or (), exclude))))
+    samples = pooled(common.selection(classes, exclude).to_learn_from(data or []))
     if data and not samples:
         raise InputError("--data holds no images that may be used. Name another dataset.")
     if model is None:
         common.note_other_models()
     common.note_limits(opened.info)
-    common.note_idle_gpu()
+    common.note_idle_accelerators()
 
     say(f"Building engines of model {opened.info.name}")
-    request = Request(
+    request = BuildRequest(
         backend, precision, samples, settings, [f"{name}={value}" for name, value in import_options.items()]
     )
     with activity() as progress:
@@ -89,8 +91,8 @@ def build_engine(
 
 
 def _open_model(path: Path | None, options: dict[str, str]) -> "Model":
-    from edgecervix.core.model import MANIFEST, Model
     from edgecervix.core.sizes import parse_size
+    from edgecervix.formats.model import MANIFEST, Model
 
     if path is None or path.suffix.lower() != ".onnx" or path.is_dir():
         if options:

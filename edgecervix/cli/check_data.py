@@ -22,7 +22,7 @@ def check_data(
     """Count a dataset's images and labels, and find bad files, duplicates and leaks between splits."""
     from edgecervix.core.files import check_output, write_file
     from edgecervix.data.audit import COLUMNS, Audit
-    from edgecervix.data.layouts import open_datasets
+    from edgecervix.data.readers.layouts import open_datasets
     from edgecervix.reports.pictures import contact_sheet
 
     opened = open_datasets(datasets, classes or (), exclude)

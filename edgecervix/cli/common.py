@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,8 +13,8 @@ from edgecervix.core.errors import InputError
 
 if TYPE_CHECKING:
     from edgecervix.api import Segmenter
-    from edgecervix.core.model import Model, ModelInfo
-    from edgecervix.data.dataset import Dataset, Sample
+    from edgecervix.data.selection import Selection
+    from edgecervix.formats.model import Model, ModelInfo
 
 _ENGINE_HELP = "An engine's folder, or a model's. Default: the starter model."
 DatasetsArgument = Annotated[
@@ -44,17 +43,11 @@ def load_segmenter(engine: Path | None) -> "Segmenter":
 
     if engine is None:
         note_other_models()
-    segmenter = Segmenter.load(engine, progress=_first_use)
+    segmenter = Segmenter.load(engine, progress=complain)
     say(f"Running {segmenter.manifest}")
     note_limits(segmenter.manifest.model)
-    if segmenter.manifest.backend != "tensorrt":
-        note_idle_gpu()
+    note_idle_accelerators()
     return segmenter
-
-
-def _first_use(step: str) -> None:
-    if step.startswith(("The cached", "Building the")):
-        complain(step)
 
 
 def chosen(engines: Sequence[Path] | None) -> Sequence[Path | None]:
@@ -67,15 +60,21 @@ def note_limits(model: "ModelInfo") -> None:
         say(f"{model.name} has no presence head: it may outline things that are no cervix.")
 
 
-def note_idle_gpu() -> None:
-    from edgecervix.backends.tensorrt import idle_gpu_notice
+def note_idle_accelerators() -> None:
+    from edgecervix.backends.registry import BACKENDS
 
-    if notice := idle_gpu_notice():
+    for notice in filter(None, (backend.idle_notice() for backend in BACKENDS.values())):
         complain(notice)
 
 
+def selection(classes: Sequence[str] | None, exclude: Path | None) -> "Selection":
+    from edgecervix.data.selection import Selection
+
+    return Selection(classes or (), exclude, say, counted)
+
+
 def note_other_models() -> None:
-    from edgecervix.core.engine import DEFAULT_ROOT, MANIFEST, read_engine_manifest
+    from edgecervix.formats.engine import DEFAULT_ROOT, MANIFEST, read_engine_manifest
 
     for path in sorted(DEFAULT_ROOT.glob(f"*/{MANIFEST}")):
         with suppress(InputError):
@@ -83,58 +82,8 @@ def note_other_models() -> None:
                 say(f"This uses the starter model. {path.parent} holds {manifest.model.name}; name it to use that one.")
 
 
-def verified(datasets: Sequence["Dataset"]) -> Sequence["Dataset"]:
-    for dataset in datasets:
-        dataset.verify(partial(counted, label=f"Checking {dataset.name}", total=len(dataset)))
-    return datasets
-
-
-def without_tests(datasets: Sequence["Dataset"]) -> list["Dataset"]:
-    for dataset in datasets:
-        if dataset.split == "test":
-            say(f"{dataset.name} is a test split, and is left out.")
-    return [dataset for dataset in datasets if dataset.split != "test"]
-
-
-def training_data(
-    paths: Sequence[Path],
-    val: Sequence[Path] | None,
-    classes: Sequence[str] | None,
-    exclude: Path | None,
-    share: float,
-    seed: int,
-    *,
-    by_image: bool = True,
-) -> tuple[list["Sample"], list["Sample"]]:
-    from edgecervix.data.layouts import open_datasets
-    from edgecervix.data.splits import training_split
-
-    datasets = verified(without_tests(open_datasets(paths, classes or (), exclude)))
-    given = verified(without_tests(open_datasets(val or [], classes or (), exclude)))
-    train, held_out, notes = training_split(datasets, given, share, seed, by_image=by_image)
-    for note in notes:
-        say(note)
-    masks, boxes = sum(s.mask_from is not None for s in train), sum(s.box_from is not None for s in train)
-    say(f"{len(train)} images to train on ({masks} with masks, {boxes} with boxes), and {len(held_out)} held out")
-    return train, held_out
-
-
-def bare_training_data(
-    paths: Sequence[Path], val: Sequence[Path] | None, classes: Sequence[str] | None, exclude: Path | None
-) -> tuple[list["Sample"], list["Sample"]]:
-    """No label of the training images is opened, and nothing is held out."""
-    from edgecervix.data.layouts import open_datasets
-    from edgecervix.data.splits import training_split
-
-    datasets = verified(without_tests(open_datasets(paths, exclude=exclude, labels=False)))
-    given = verified(without_tests(open_datasets(val or [], classes or (), exclude)))
-    train, held_out, _ = training_split(datasets, given, 0, 0)
-    say(f"{len(train)} images to train on; their labels, if any, are not read")
-    return train, [sample for sample in held_out if sample.has_truth]
-
-
 def print_model(model: "Model") -> None:
-    from edgecervix.core.gate_record import Limits
+    from edgecervix.formats.gate import Limits
 
     rows = [
         (

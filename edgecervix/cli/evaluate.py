@@ -32,13 +32,12 @@ def evaluate(
     from contextlib import ExitStack
 
     from edgecervix.core.files import check_output, write_file, write_json
-    from edgecervix.data.layouts import open_datasets
-    from edgecervix.inference.comparison import compare, scorable
+    from edgecervix.evaluation.comparison import compare, scorable
     from edgecervix.reports.evaluation import SCORE_COLUMNS, as_json, evaluation_report, score_rows
 
     if images and not report:
         raise InputError("--images puts pictures into a report. Add --report FILE.html.")
-    opened = common.verified(open_datasets(datasets, classes or (), exclude))
+    opened = common.selection(classes, exclude).to_score(datasets)
     for output in (json_file, report):
         check_output(output, [exclude, *(file for dataset in opened for file in dataset.files)])
     labelled = [scorable(dataset) for dataset in opened]

@@ -9,20 +9,6 @@ from edgecervix.cli import adapt, build_engine, check_data, doctor, evaluate, pr
 from edgecervix.cli.output import complain
 from edgecervix.core.errors import EdgeCervixError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    stream.stream,
-    build_engine.build_engine,
-    segment.segment,
-    evaluate.evaluate,
-    profile.profile,
-    train.train,
-    adapt.adapt,
-    check_data.check_data,
-    doctor.doctor,
-):
-    app.command()(command)
-
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -32,7 +18,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -44,9 +29,26 @@ def _root(
     """
 
 
+def _application() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None, callback=_root)
+    for command in (
+        stream.stream,
+        build_engine.build_engine,
+        segment.segment,
+        evaluate.evaluate,
+        profile.profile,
+        train.train_command(),
+        adapt.adapt,
+        check_data.check_data,
+        doctor.doctor,
+    ):
+        app.command()(command)
+    return app
+
+
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="edgecervix")
+        _application()(arguments, prog_name="edgecervix")
     except EdgeCervixError as error:
         complain(str(error))
         sys.exit(error.exit_status)

@@ -18,7 +18,8 @@ def profile(
     """Time each stage from frame to outline."""
     from edgecervix.core.files import check_output, write_file
     from edgecervix.core.sizes import parse_size
-    from edgecervix.inference.profiling import Profile, hardware, read_baseline, slowdowns, time_engine
+    from edgecervix.evaluation.profiling import hardware, read_baseline, slowdowns, time_engine
+    from edgecervix.formats.latency import Profile
 
     size_wh = parse_size(size)
     check_output(json_file, [baseline])

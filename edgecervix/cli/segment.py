@@ -14,7 +14,7 @@ def segment(
     engine: EngineOption = None,
 ) -> None:
     """Write a mask for each image, and a table of results."""
-    from edgecervix.inference.batch import RESULTS, plan, segment_files
+    from edgecervix.batch.segmenting import RESULTS, plan, segment_files
 
     tasks = plan(paths, out)
     with load_segmenter(engine) as segmenter:

@@ -1,91 +1,70 @@
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
 
 from edgecervix.cli import common
-from edgecervix.cli.common import ClassOption, DatasetsArgument, ExcludeOption, ModelOutOption, SeedOption, ValOption
+from edgecervix.cli.common import ClassOption, DatasetsArgument, ExcludeOption, ModelOutOption, ValOption
 from edgecervix.cli.output import say
-from edgecervix.core.choices import Backbone, Method, Stages, TrainingRecipe, WholeStep
 from edgecervix.core.errors import needs_extra
-from edgecervix.training.request import Request, default_recipe
-
-_RCNN, _LABEL_FREE = "Mask and MaskX R-CNN", "Without labels"
+from edgecervix.training.registry import METHODS, recipe_of, recipes_of, training_request
 
 
-def _option(text: str, panel: str | None = None, **limits: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel, case_sensitive=False, show_default=False, **limits)
+def train_command() -> Callable[..., None]:
+    """`train`, with the options that the registered methods declare."""
+    recipes = "; ".join(f"{method}: {', '.join(recipes_of(method))}" for method in METHODS)
+
+    def train(
+        method: Annotated[str, typer.Argument(help=f"One of {', '.join(METHODS)}.")],
+        datasets: DatasetsArgument,
+        out: ModelOutOption,
+        val: ValOption = None,
+        recipe: Annotated[
+            str | None, typer.Option(help=f"A set of defaults. Default: the method's first. {recipes}.")
+        ] = None,
+        classes: ClassOption = None,
+        exclude: ExcludeOption = None,
+        **options: Any,
+    ) -> None:
+        """Train a model on masks, boxes or bare images, export it and gate its precisions."""
+        request = training_request(method.lower(), recipe and recipe.lower(), out, **options)
+        with needs_extra("train", "Training"):
+            from edgecervix.data.splits import VALIDATION_SHARE
+            from edgecervix.training import train as training
+            from edgecervix.training.output import check_out
+
+        check_out(out)
+        say(f"Training {request.method} by the {request.recipe} recipe, in PyTorch")
+        chosen, selection = recipe_of(request), common.selection(classes, exclude)
+        if chosen.label_free:
+            samples, held_out = selection.label_free_split(datasets, val or [])
+        else:
+            samples, held_out = selection.labelled_split(
+                datasets, val or [], VALIDATION_SHARE, request.options.seed, by_image=chosen.splits_by_image
+            )
+            if unlabelled := sum(not sample.labelled for sample in samples):
+                say(f"{request.method} does not learn from the {unlabelled} unlabelled images; edgecervix adapt can.")
+        if model := training.train(request, samples, held_out, say):
+            common.print_model(model)
+
+    *fixed, _ = signature(train).parameters.values()
+    train.__signature__ = signature(train).replace(parameters=[*fixed, *_method_options()])  # type: ignore[attr-defined]
+    return train
 
 
-def train(
-    method: Annotated[Method, typer.Argument(case_sensitive=False, help="The kind of network.")],
-    datasets: DatasetsArgument,
-    out: ModelOutOption,
-    val: ValOption = None,
-    recipe: Annotated[
-        TrainingRecipe | None, _option("Sets every default. Default: guided for ew-wnet, else quick, else paper.")
-    ] = None,
-    steps: Annotated[int | None, _option("Training steps.", min=1, max=10**8)] = None,
-    size: Annotated[int | None, _option("The shorter side of the network's input.", min=32, max=1024)] = None,
-    batch: Annotated[int | None, _option("Images in a step, on each device.", min=2, max=4096)] = None,
-    seed: SeedOption = 0,
-    encoder_weights: Annotated[Path | None, _option("The encoder's pretrained weights, for use offline.")] = None,
-    classes: ClassOption = None,
-    exclude: ExcludeOption = None,
-    backbone: Annotated[Backbone | None, _option("The ResNet under the pyramid.", _RCNN)] = None,
-    stages: Annotated[Stages | None, _option("How maskx-rcnn learns its mask head.", _RCNN)] = None,
-    relax_boxes: Annotated[
-        str | None,
-        _option("Widen box-only labels by so many pixels, or by a random 0 to 35.", _RCNN, metavar="N|random"),
-    ] = None,
-    epochs: Annotated[int | None, _option("Epochs of the paper's recipe.", _LABEL_FREE, min=1, max=500)] = None,
-    encoder_epochs: Annotated[
-        int | None, _option("The paper's i: epochs of the encoder alone, in each cycle.", _LABEL_FREE, min=1, max=500)
-    ] = None,
-    whole_step: Annotated[WholeStep | None, _option("What the whole network's step spans.", _LABEL_FREE)] = None,
-    whole_encoder_rate: Annotated[
-        float | None, _option("The encoder's learning rate in that step.", _LABEL_FREE, min=0, max=1)
-    ] = None,
-    cervix_share: Annotated[
-        float | None, _option("How much of your usual picture the cervix fills (0.5).", _LABEL_FREE, min=0.05, max=0.9)
-    ] = None,
-    guide_weights: Annotated[Path | None, _option("The guide's DINOv2 weights, for use offline.", _LABEL_FREE)] = None,
-) -> None:
-    """Train a model on masks, boxes or bare images, export it and gate its precisions."""
-    request = Request(
-        method,
-        recipe or default_recipe(method),
-        out,
-        seed,
-        size=size,
-        batch=batch,
-        steps=steps,
-        encoder_weights=encoder_weights,
-        backbone=backbone,
-        stages=stages,
-        relax_boxes=relax_boxes,
-        epochs=epochs,
-        encoder_epochs=encoder_epochs,
-        whole_step=whole_step,
-        whole_encoder_rate=whole_encoder_rate,
-        cervix_share=cervix_share,
-        guide_weights=guide_weights,
-    )
-    with needs_extra("train", "Training"):
-        from edgecervix.data.splits import VALIDATION_SHARE
-        from edgecervix.training import train as training
-        from edgecervix.training.output import check_out
-
-    check_out(out)
-    say(f"Training {method} by the {request.recipe} recipe, in PyTorch")
-    if request.label_free:
-        samples, held_out = common.bare_training_data(datasets, val, classes, exclude)
-    else:
-        by_image = request.recipe is not TrainingRecipe.PAPER
-        samples, held_out = common.training_data(
-            datasets, val, classes, exclude, VALIDATION_SHARE, seed, by_image=by_image
-        )
-        if unlabelled := sum(not sample.labelled for sample in samples):
-            say(f"{method} does not learn from the {unlabelled} images without labels; edgecervix adapt can.")
-    if model := training.train(request, samples, held_out, say):
-        common.print_model(model)
+def _method_options() -> list[Parameter]:
+    declared: dict[str, Any] = {}
+    takers: dict[str, dict[str, None]] = {}
+    for method in METHODS:
+        for recipe in recipes_of(method).values():
+            for name, annotation in get_type_hints(recipe.options, include_extras=True).items():
+                declared[name] = annotation
+                takers.setdefault(name, {})[method] = None
+    parameters = []
+    for name, annotation in declared.items():
+        kind, option = get_args(annotation)
+        text = option.help if len(takers[name]) == len(METHODS) else f"{option.help} For {', '.join(takers[name])}."
+        typed = Annotated[kind | None, typer.Option(help=text, min=option.min, max=option.max, case_sensitive=False)]  # type: ignore[valid-type]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=typed))
+    return parameters

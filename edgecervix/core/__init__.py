@@ -1,1 +1,1 @@
-"""Pictures, outlines, metrics, errors and stored formats."""
+"""Errors, types, files, hardware and progress."""

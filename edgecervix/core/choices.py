@@ -34,38 +34,3 @@ class Variant(Choice):
     @property
     def precision(self) -> Precision:
         return Precision(self.value[:4])
-
-
-class Method(Choice):
-    EDGENET = "edgenet"
-    UNET = "unet"
-    MASK_RCNN = "mask-rcnn"
-    MASKX_RCNN = "maskx-rcnn"
-    EW_WNET = "ew-wnet"
-    CT_WNET = "ct-wnet"
-    NCUT_WNET = "ncut-wnet"
-    FEATURE_CLUSTERING = "feature-clustering"
-
-
-class TrainingRecipe(Choice):
-    QUICK = "quick"
-    PAPER = "paper"
-    GUIDED = "guided"
-
-
-class Backbone(Choice):
-    RESNET18 = "resnet18"
-    RESNET50 = "resnet50"
-    RESNET101 = "resnet101"
-
-
-class Stages(Choice):
-    END_TO_END = "end-to-end"
-    STAGE_WISE = "stage-wise"
-
-
-class WholeStep(Choice):
-    """What encoder-weighted learning's "single learning step" of the whole network spans."""
-
-    EPOCH = "epoch"
-    BATCH = "batch"

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.images import read_picture
 from edgecervix.core.parallel import in_order
-from edgecervix.core.quality import BLURRED_BELOW, WORKING_WH, quality
 from edgecervix.core.types import Array, Size
 from edgecervix.data.dataset import Dataset, Sample, pooled
 from edgecervix.data.tables import format_table
+from edgecervix.imaging.images import read_picture
+from edgecervix.imaging.quality import BLURRED_BELOW, WORKING_WH, quality
 
 COLUMNS = (
     "dataset",

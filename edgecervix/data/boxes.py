@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgecervix.core.images import Header
-from edgecervix.core.metrics import box_of
 from edgecervix.core.types import Box
 from edgecervix.data.dataset import Sample
+from edgecervix.imaging.images import Header
+from edgecervix.imaging.overlap import box_of
 
 _MOST_RANDOM_PIXELS = 35
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgecervix.core.errors import InputError, bullets
-from edgecervix.core.images import Header, read_header, read_picture
 from edgecervix.core.parallel import in_order
 from edgecervix.core.types import Box, Mask
+from edgecervix.imaging.images import Header, read_header, read_picture
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from edgecervix.core.files import write_file
-from edgecervix.core.images import encode_jpeg, encode_mask
 from edgecervix.core.types import Array, Image, Mask, Size
-from edgecervix.data.painting import clouds, paint, ramp, to_image
+from edgecervix.data.synthetic.painting import clouds, paint, ramp, to_image
+from edgecervix.imaging.images import encode_jpeg, encode_mask
 
 _MAX_DRAWN_SIDE = 800
 

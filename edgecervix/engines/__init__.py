@@ -1,1 +1,1 @@
-"""From a model to an engine: precision rewriting, lint, the gate, repair and the search."""
+"""From a model to an engine: rewriting, the gate, the search and loading."""

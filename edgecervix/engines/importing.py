@@ -9,12 +9,12 @@ from onnx import ModelProto, TensorProto, helper
 
 from edgecervix.backends.onnxruntime import fold_constants, session, try_in_child
 from edgecervix.core.errors import EdgeCervixError, InputError
-from edgecervix.core.model import INPUT, IR_VERSION, LOGITS, OPSET, PRESENCE, Ancestor, Model
 from edgecervix.core.types import Array, Size
 from edgecervix.data.phantom import phantom
-from edgecervix.engines import graphs
 from edgecervix.engines.packaging import new_model
-from edgecervix.inference.pixels import shrink
+from edgecervix.formats import graphs
+from edgecervix.formats.model import INPUT, IR_VERSION, LOGITS, OPSET, PRESENCE, Ancestor, Model
+from edgecervix.imaging.sampling import shrink
 
 MAX_SIDE = 4096
 _LEAST_PROBABILITY = 1e-3  # and 1 minus this is still below 1 in FP16

@@ -1,24 +1,23 @@
 """Opens an engine for use, or finds a model's in the cache. Imports onnx only when it has to build."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
-from edgecervix.backends.base import Progress, Runner
+from edgecervix.backends.base import Runner
 from edgecervix.backends.registry import BACKENDS
-from edgecervix.core import engine as engine_files
-from edgecervix.core import model as model_files
 from edgecervix.core.cache import cache_folder
-from edgecervix.core.choices import BackendName
-from edgecervix.core.engine import Engine, EngineManifest
 from edgecervix.core.errors import CheckError, EdgeCervixError, InputError
 from edgecervix.core.files import sha256
-from edgecervix.core.hardware import cpu_kind, has_nvidia_gpu
-from edgecervix.core.model import Model
+from edgecervix.core.hardware import cpu_kind
+from edgecervix.core.progress import Progress
+from edgecervix.formats import engine as engine_files
+from edgecervix.formats import model as model_files
+from edgecervix.formats.engine import Engine, EngineManifest
+from edgecervix.formats.model import Model
 from edgecervix.inference.self_test import self_test
 
 
 def load(folder: Path | None, progress: Progress) -> tuple[Runner, EngineManifest]:
-    """An engine's folder, a model's, or None for the starter."""
+    """An engine's folder, a model's, or None for the starter. `progress` hears only what a user should know."""
     if folder is None or (folder / model_files.MANIFEST).is_file():
         return _cached(Model.open(folder), progress)
     if (folder / engine_files.MANIFEST).is_file():
@@ -55,19 +54,18 @@ def _start(engine: Engine, folder: Path) -> tuple[Runner, EngineManifest]:
 
 def _cached(model: Model, progress: Progress) -> tuple[Runner, EngineManifest]:
     # A new runtime or GPU may change which engine is best, so it changes the key.
-    machine = [cpu_kind(), has_nvidia_gpu(), [str(name) for name, backend in BACKENDS.items() if backend.installed()]]
-    gpu_ready = BACKENDS[BackendName.TENSORRT].installed() and find_spec("pycuda") is not None
-    folder = cache_folder() / "engines" / sha256(f"{model.manifest.to_json()}{machine}{gpu_ready}".encode())[:16]
+    machine = [cpu_kind(), *(backend.fingerprint() for backend in BACKENDS.values())]
+    folder = cache_folder() / "engines" / sha256(f"{model.manifest.to_json()}{machine}".encode())[:16]
     if (folder / engine_files.MANIFEST).exists():
         try:
             return _start(Engine.open(folder), folder)
         except EdgeCervixError as error:
             progress(f"The cached engine is stale: {str(error).splitlines()[0]}")
 
-    from edgecervix.engines.search import Request, build
+    from edgecervix.engines.search import BuildRequest, build
 
     progress(f"Building the fastest engine of {model.info.name} for this machine, once")
-    engine = build(model, Request(), progress).require_best()
+    engine = build(model, BuildRequest()).require_best()
     try:
         engine.save(folder)
     except (OSError, InputError) as error:

@@ -7,18 +7,18 @@ from typing import Any
 
 from onnx import ModelProto
 
-from edgecervix.backends.base import Progress
 from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.choices import Variant
 from edgecervix.core.errors import InputError, bullets
 from edgecervix.core.files import sha256
-from edgecervix.core.images import size_of
-from edgecervix.core.model import Model, ModelInfo, ModelManifest, StoredGate
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Image
 from edgecervix.data.dataset import Sample
-from edgecervix.engines.evidence import Evidence
-from edgecervix.engines.graphs import contract_faults, graph_hash
-from edgecervix.engines.recipe import Recipe
+from edgecervix.engines.gate.evidence import Evidence
+from edgecervix.engines.gate.settings import GateSettings
+from edgecervix.formats.graphs import contract_faults, graph_hash
+from edgecervix.formats.model import Model, ModelInfo, ModelManifest, StoredGate
+from edgecervix.imaging.images import size_of
 from edgecervix.inference.self_test import make_probes
 
 
@@ -37,7 +37,7 @@ def with_gates(
     model: Model, samples: Sequence[Sample], vary: Callable[[Iterable[Image]], Iterable[Image]], progress: Progress
 ) -> Model:
     """Failed results are stored too, so that a device can say why it refuses a precision."""
-    evidence, gates = Evidence(model, samples, Recipe(), progress, vary), {}
+    evidence, gates = Evidence(model, samples, GateSettings(), progress, vary), {}
     if not (evidence.images and evidence.images.spare):  # the gate took every image, and calibration had none
         return model
     for variant in Variant:

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from edgecervix.backends.base import Backend, Progress, Runner, Runtime, silent
+from edgecervix.backends.base import Backend, Runner, Runtime
 from edgecervix.backends.onnxruntime import try_in_child
 from edgecervix.backends.registry import BACKENDS
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.core.engine import Engine, EngineManifest
 from edgecervix.core.errors import CheckError, EdgeCervixError, InputError, bullets
 from edgecervix.core.files import sha256
 from edgecervix.core.hardware import usable_cores
-from edgecervix.core.model import STARTER, Model
+from edgecervix.core.progress import Progress, silent
 from edgecervix.data.dataset import Sample
-from edgecervix.engines.evidence import Evidence, Verdict
-from edgecervix.engines.gate import GateImages
-from edgecervix.engines.graphs import graph_hash
-from edgecervix.engines.lint import check_for_tensorrt
-from edgecervix.engines.recipe import Recipe
-from edgecervix.inference.latency import median_ms
+from edgecervix.engines.gate.evidence import Evidence, Verdict
+from edgecervix.engines.gate.images import GateImages
+from edgecervix.engines.gate.settings import GateSettings
+from edgecervix.evaluation.latency import median_ms
+from edgecervix.formats.engine import Engine, EngineManifest
+from edgecervix.formats.graphs import graph_hash
+from edgecervix.formats.model import STARTER, Model
 from edgecervix.inference.self_test import self_test
 
 _PRECISIONS = (Precision.INT8, Precision.FP16, Precision.FP32)
@@ -33,11 +33,11 @@ _MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     backend: BackendName = BackendName.AUTO
     precision: Precision = Precision.AUTO
     samples: Sequence[Sample] = ()
-    recipe: Recipe = field(default_factory=Recipe)
+    settings: GateSettings = field(default_factory=GateSettings)
     import_options: Sequence[str] = ()  # for a plain ONNX file, so that the engine can say how to rebuild it
 
 
@@ -64,11 +64,11 @@ class Outcome:
 
     @property
     def best(self) -> Engine | None:
-        """TensorRT wherever it passed, since it leaves the CPU free; then the fastest; then the lowest precision."""
+        """The backend of the highest priority; then the fastest; then the lowest precision."""
         engines = [candidate.engine for candidate in self.candidates if candidate.engine]
         return min(
             engines,
-            key=lambda e: (e.manifest.backend is not BackendName.TENSORRT, e.manifest.latency_ms or 0),
+            key=lambda e: (-BACKENDS[e.manifest.backend].priority, e.manifest.latency_ms or 0),
             default=None,
         )
 
@@ -85,11 +85,11 @@ class Outcome:
         raise next((error for error in errors if not isinstance(error, InputError)), errors[0])
 
 
-def build(model: Model, request: Request, progress: Progress = silent) -> Outcome:
+def build(model: Model, request: BuildRequest, progress: Progress = silent) -> Outcome:
     runtimes = _runtimes(request.backend)
     if request.samples:
         try_in_child()
-    evidence = Evidence(model, request.samples, request.recipe, progress)
+    evidence = Evidence(model, request.samples, request.settings, progress)
     candidates = []
     for name, runtime in runtimes.items():
         for precision in _PRECISIONS if request.precision is Precision.AUTO else (request.precision,):
@@ -108,9 +108,7 @@ def _runtimes(wanted: BackendName) -> dict[BackendName, Runtime]:
     runtimes, reasons = {}, []
     for name, backend in BACKENDS.items():
         try:
-            if name is BackendName.ONNXRUNTIME:
-                try_in_child()
-            if (runtime := backend.runtime()).device:
+            if (runtime := backend.probe()).device:
                 runtimes[name] = runtime
         except InputError as error:
             reasons.append(str(error))
@@ -128,7 +126,7 @@ class _Attempt:
     progress: Progress
     _compiled: tuple[str, bytes] = ("", b"")
 
-    def make(self, candidate: Candidate, evidence: Evidence, request: Request) -> None:
+    def make(self, candidate: Candidate, evidence: Evidence, request: BuildRequest) -> None:
         variant, runs = self.backend.variant(self.precision), self.runtime.device is not None
         judge = (
             partial(evidence.verdict, run=self._run, ran_on=f"this engine, on {self.runtime}")
@@ -171,8 +169,6 @@ class _Attempt:
     def _compile(self, graph: ModelProto) -> bytes:
         """Remembers the last one, so that the engine that is stored is the very one that the gate measured."""
         if self._compiled[0] != (key := graph_hash(graph)):
-            if self.backend.name is BackendName.TENSORRT:
-                check_for_tensorrt(graph)
             self._compiled = key, self.backend.compile(graph.SerializeToString(), self.precision, 1, self.progress)
         return self._compiled[1]
 

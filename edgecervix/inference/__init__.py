@@ -1,1 +1,1 @@
-"""From pixels to an outline on a given runner; tracking, scoring and timing."""
+"""From pixels to an outline on a given runner: the outliner, tracking and the self-test."""

@@ -6,10 +6,11 @@ from time import perf_counter
 
 from edgecervix.backends.base import Runner
 from edgecervix.core.errors import EdgeCervixError
-from edgecervix.core.images import Picture, read_picture, size_of
-from edgecervix.core.result import Result
 from edgecervix.core.types import Array, Image, Size
-from edgecervix.inference.pixels import doubled, shrink, trace
+from edgecervix.imaging.images import Picture, read_picture, size_of
+from edgecervix.imaging.outlines import trace
+from edgecervix.imaging.result import Result
+from edgecervix.imaging.sampling import doubled, shrink
 
 
 class Outliner:

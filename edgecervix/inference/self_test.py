@@ -8,11 +8,12 @@ import numpy as np
 from edgecervix.backends.base import Runner
 from edgecervix.core.choices import Precision
 from edgecervix.core.errors import CheckError
-from edgecervix.core.images import size_of
 from edgecervix.core.types import Array
 from edgecervix.data.phantom import phantom
-from edgecervix.data.scenes import scene
-from edgecervix.inference.pixels import probabilities, shrink
+from edgecervix.data.synthetic.scenes import scene
+from edgecervix.imaging.images import size_of
+from edgecervix.imaging.outlines import probabilities
+from edgecervix.imaging.sampling import shrink
 
 # Errors are in units of the references' own spread, so an engine with a constant output scores 1 or more.
 TOLERANCES = {Precision.FP32: 0.005, Precision.FP16: 0.03, Precision.INT8: 0.15}

@@ -5,9 +5,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edgecervix.core.result import Result
 from edgecervix.core.types import Array, Image, Size
-from edgecervix.inference.pixels import PRESENCE_THRESHOLD, trace
+from edgecervix.imaging.outlines import PRESENCE_THRESHOLD, trace
+from edgecervix.imaging.result import Result
 
 _SIDE = 128  # motion is estimated at this size
 _GRID = np.stack(np.meshgrid(*[np.linspace(0.22, 0.78, 4) * _SIDE] * 2), -1).reshape(-1, 1, 2).astype(np.float32)

@@ -1,1 +1,1 @@
-"""The live view: sources, the frame loop, guidance, exams and the web page."""
+"""The live view: sources, the frame loop, exams and the web page."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from edgecervix.core.choices import Choice
-from edgecervix.core.result import Result
 from edgecervix.core.types import Size
-from edgecervix.live.frames import Frame
-from edgecervix.live.guidance import Hint
+from edgecervix.imaging.frames import Frame
+from edgecervix.imaging.hints import Hint
+from edgecervix.imaging.result import Result
 
 NO_SIGNAL_AFTER_S = 1.0
 

@@ -3,7 +3,7 @@
 import cv2
 
 from edgecervix.core.types import Image
-from edgecervix.live.frames import Frame
+from edgecervix.imaging.frames import Frame
 
 FROZEN_AFTER_S = 3.0
 # In mean grey levels. A video codec redraws a frozen picture a little differently between its key frames.

@@ -1,38 +1,28 @@
 """The frame loop: decode, outline, guide, post."""
 
 import threading
-from dataclasses import dataclass
 from time import perf_counter
 
 from edgecervix.api import Segmenter
-from edgecervix.backends.base import Progress
-from edgecervix.core.images import Picture
-from edgecervix.core.result import Result
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Size
-from edgecervix.inference.latency import Latencies, Summary
+from edgecervix.evaluation.latency import Latencies
+from edgecervix.formats.latency import StreamProfile
+from edgecervix.imaging.frames import Frame
+from edgecervix.imaging.hints import HintSteadier
+from edgecervix.imaging.images import Picture
+from edgecervix.imaging.result import Result
 from edgecervix.live.board import NO_SIGNAL_AFTER_S, Board, View
-from edgecervix.live.frames import Frame
 from edgecervix.live.freeze import FreezeWatch
-from edgecervix.live.guidance import Guide
-from edgecervix.live.sources import Source
+from edgecervix.live.sources.base import Source
 
 _POLL_S = 0.2
-
-
-@dataclass(frozen=True)
-class StreamProfile:
-    frames: int
-    dropped: int
-    damaged: int  # among the dropped
-    without_outline: int  # among the frames, since the engine failed
-    fps: float
-    latency_ms: Summary
 
 
 class FrameLoop:
     def __init__(self, segmenter: Segmenter, source: Source, board: Board, say: Progress, *, guided: bool) -> None:
         self._segmenter, self._source, self._board, self._say, self._guided = segmenter, source, board, say, guided
-        self._latencies, self._guide = Latencies(), Guide()
+        self._latencies, self._steadier = Latencies(), HintSteadier()
         self._frames = self._damaged = self._failed = 0
         self._first = self._last = self._arrived = 0.0
         self._size_wh: Size | None = None
@@ -72,14 +62,14 @@ class FrameLoop:
         before, self._arrived = self._arrived, frame.arrived
         if after_a_gap or before < self._board.cleared:
             self._segmenter.reset()
-            self._guide = Guide()
+            self._steadier = HintSteadier()
 
         result, hint = self._outline(picture), None
         if result:
             stage_ms |= self._segmenter.outliner.stage_ms()
         outlined = perf_counter()
         if result and self._guided:
-            hint = self._guide.update(frame.detailed, result, started)
+            hint = self._steadier.update(frame.detailed, result, started)
         frozen = self._source.kind == "camera" and self._freeze.is_frozen(frame, picture.pixels)
         ready = perf_counter()
         stage_ms |= {"guidance": (ready - outlined) * 1e3, "total": (ready - frame.arrived) * 1e3}

@@ -11,15 +11,17 @@ from typing import Any
 import cv2
 
 from edgecervix.api import Segmenter
-from edgecervix.backends.base import Progress
 from edgecervix.core.errors import InputError
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Size
-from edgecervix.live import sources
+from edgecervix.formats.latency import StreamProfile
 from edgecervix.live.board import Board
 from edgecervix.live.config import StreamConfig
-from edgecervix.live.exams import Exams
-from edgecervix.live.loop import FrameLoop, StreamProfile
-from edgecervix.live.video_out import outlined_video
+from edgecervix.live.exams.exams import Exams
+from edgecervix.live.loop import FrameLoop
+from edgecervix.live.saving import outlined_video
+from edgecervix.live.sources import opening
+from edgecervix.live.sources.base import Source
 
 
 @dataclass(frozen=True)
@@ -72,15 +74,15 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
         return profile
 
 
-def _open(session: Session, network_wh: Size, say: Progress) -> sources.Source:
+def _open(session: Session, network_wh: Size, say: Progress) -> Source:
     config, paced = session.config, session.web and not session.save
     if session.video and (session.web or session.save):
-        return sources.open_video(session.video, config.rotation, paced=paced)
+        return opening.open_video(session.video, config.rotation, paced=paced)
     if session.video:
-        return sources.skim_video(session.video, config.rotation, network_wh)
+        return opening.skim_video(session.video, config.rotation, network_wh)
     if config.camera:
-        return sources.open_camera(config, say, wait_at_start=session.unattended)
-    return sources.open_demo(config.rotation, paced=not session.save)
+        return opening.open_camera(config, say, wait_at_start=session.unattended)
+    return opening.open_demo(config.rotation, paced=not session.save)
 
 
 @contextmanager

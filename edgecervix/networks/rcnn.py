@@ -10,7 +10,7 @@ from torch.nn import functional
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.image_list import ImageList
-from torchvision.models.detection.roi_heads import RoIHeads, fastrcnn_loss, paste_masks_in_image
+from torchvision.models.detection.roi_heads import RoIHeads, fastrcnn_loss
 from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign, masks_to_boxes, roi_align
 
@@ -33,6 +33,13 @@ class Shape:
     rois: int
     positive_share: float
     mask_rois: int
+
+
+# By recipe.
+SHAPES = {
+    "paper": Shape(channels=256, hidden=1024, proposals=2000, rois=256, positive_share=0.25, mask_rois=64),
+    "quick": Shape(channels=64, hidden=256, proposals=64, rois=32, positive_share=0.5, mask_rois=3),
+}
 
 
 class _FloatRPNHead(RPNHead):
@@ -132,15 +139,6 @@ class RCNN(nn.Module):
             truth = roi_align(label[:, None], chosen, MASK_SIDE, sampling_ratio=SAMPLES, aligned=True)
             losses["mask"] = functional.binary_cross_entropy_with_logits(logits, truth.float())
         return losses
-
-    @torch.no_grad()
-    def detect(self, image: Tensor, size_wh: Size) -> tuple[Tensor, float]:
-        """torchvision's own inference, with NMS and RoIAlign: one image's probabilities at `size_wh`, and its score."""
-        images, features = self.detector.features(image)
-        (found,), _ = self.detector.heads(features, self.detector.rpn(images, features)[0], images.image_sizes)
-        mask = self.masks(self.mask_pool(features, [found["boxes"]], images.image_sizes)).sigmoid()
-        scale = torch.tensor([size_wh[0] / image.shape[3], size_wh[1] / image.shape[2]] * 2)
-        return paste_masks_in_image(mask, found["boxes"] * scale, size_wh[::-1])[0, 0], float(found["scores"])
 
 
 def _target(label: Tensor) -> dict[str, Tensor]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from edgecervix.core.gate_record import Gate
+from edgecervix.engines.rewrite.variants import run_as_written
 from edgecervix.engines.search import Candidate, Outcome
-from edgecervix.engines.variants import run_as_written
+from edgecervix.formats.gate import Gate
 from edgecervix.reports.pages import Axis, embedded, render
 from edgecervix.reports.pictures import thumbnail
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
-from edgecervix.inference.comparison import Row, Table
-from edgecervix.inference.evaluation import METRICS, paired_gain, summarise
+from edgecervix.evaluation.comparison import Row, Table
+from edgecervix.evaluation.scores import METRICS, paired_gain, summarise
 from edgecervix.inference.outliner import Outliner
 from edgecervix.reports.pages import Axis, embedded, render
 from edgecervix.reports.pictures import thumbnail

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from edgecervix.core.images import encode_jpeg
 from edgecervix.core.types import Image
+from edgecervix.imaging.images import encode_jpeg
 
 
 def render(template: str, **values: Any) -> str:

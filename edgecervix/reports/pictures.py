@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from edgecervix.core.images import encode_jpeg, encode_png, read_picture, size_of
-from edgecervix.core.result import OUTLINE_BGR, Result
 from edgecervix.core.types import Image
 from edgecervix.data.dataset import Sample
+from edgecervix.imaging.images import encode_jpeg, encode_png, read_picture, size_of
+from edgecervix.imaging.result import OUTLINE_BGR, Result
 
 _LABEL_BGR = (255, 220, 0)
 _TILE, _COLUMNS, _MOST_TILES = 200, 8, 160

@@ -6,21 +6,22 @@ from pathlib import Path
 
 import safetensors.torch
 
-from edgecervix.backends.base import Progress, silent
 from edgecervix.backends.onnxruntime import OnnxRunner
-from edgecervix.core.choices import Method
 from edgecervix.core.errors import InputError
-from edgecervix.core.metrics import Estimate
-from edgecervix.core.model import Ancestor, Model
+from edgecervix.core.progress import Progress, silent
 from edgecervix.data.dataset import Sample
-from edgecervix.inference.evaluation import paired_gain, score_samples, summarise
+from edgecervix.evaluation.scores import paired_gain, score_samples, summarise
+from edgecervix.evaluation.statistics import Estimate
+from edgecervix.formats.model import Ancestor, Model
 from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.edgenet import EdgeNet
-from edgecervix.training.batches import pools_of
+from edgecervix.training.data.batches import pools_of
+from edgecervix.training.data.pseudo_labels import box_as_mask, self_labelled
 from edgecervix.training.job import Job, run
 from edgecervix.training.loop import Schedule
 from edgecervix.training.output import Output
-from edgecervix.training.pseudo_labels import box_as_mask, self_labelled
+
+HELD_OUT = 0.2  # of the cases
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def adapt(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Adapted | None:
-    if parent.info.method != Method.EDGENET:
+    if parent.info.method != "edgenet":
         raise InputError(f"{parent.path} is a {parent.info.method} model. Only edgenet models can be adapted.")
     start, before = edgenet_of(parent), Outliner(OnnxRunner(parent.graph))
     progress("Labelling with the parent")
@@ -78,7 +79,7 @@ def adapt(
     schedule = Schedule(steps, parent.info.size_wh[0], learning_rate=1e-4, freeze_statistics=True, seed=seed)
     terms = "; ".join(dict.fromkeys(ancestor.terms for ancestor in parent.info.ancestry))
     ancestry = [*parent.info.ancestry, Ancestor(name=f"{parent.info.name} ({parent.info.sha256[:12]})", terms=terms)]
-    output = Output(out, Method.EDGENET, None, ancestry, [*val, *samples], tells_other_scenes=True)
+    output = Output(out, "edgenet", None, ancestry, [*val, *samples], tells_other_scenes=True)
     model = run(Job(output, pools, val, schedule), lambda: start, progress)
     if model is None:
         return None

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.errors import CheckError
-from edgecervix.core.model import INPUT, LOGITS, OPSET, PRESENCE
 from edgecervix.core.types import Image, Size
-from edgecervix.engines import graphs
+from edgecervix.formats import graphs
+from edgecervix.formats.model import INPUT, LOGITS, OPSET, PRESENCE
+from edgecervix.imaging.outlines import probabilities
 from edgecervix.inference.outliner import Outliner
-from edgecervix.inference.pixels import probabilities
 from edgecervix.training.torch_runner import TorchRunner, as_input
 
 _TOLERANCE = 1e-3

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 import torch
 from torch import nn
 
-from edgecervix.backends.base import Progress, silent
-from edgecervix.core.model import Model
+from edgecervix.core.progress import Progress, silent
 from edgecervix.data.dataset import Sample
-from edgecervix.training.batches import Pool, samples_of
+from edgecervix.formats.model import Model
+from edgecervix.training.data.batches import Pool, samples_of
 from edgecervix.training.loop import Schedule, fit
 from edgecervix.training.output import Output
 

@@ -15,11 +15,11 @@ from edgecervix.core.errors import EdgeCervixError
 from edgecervix.core.hardware import usable_cores
 from edgecervix.core.types import Size
 from edgecervix.data.dataset import Sample
-from edgecervix.inference.evaluation import score_samples, summary_score
+from edgecervix.evaluation.scores import score_samples, summary_score
 from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.rcnn import RCNN
 from edgecervix.networks.static_rcnn import StaticRCNN
-from edgecervix.training.batches import Examples, Pool
+from edgecervix.training.data.batches import Examples, Pool
 from edgecervix.training.losses import training_loss
 from edgecervix.training.torch_runner import TorchRunner, as_input
 from edgecervix.training.trainer import run_task

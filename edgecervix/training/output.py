@@ -11,22 +11,22 @@ import numpy as np
 import safetensors.torch
 from torch import nn
 
-from edgecervix.backends.base import Progress
-from edgecervix.core.choices import Method, TrainingRecipe
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import check_output_folder, read_json, sha256, write_json
-from edgecervix.core.gate_record import Limits
-from edgecervix.core.model import MANIFEST, Ancestor, Model, mean_mask_rows
+from edgecervix.core.progress import Progress
 from edgecervix.core.types import Image, Size
 from edgecervix.data.dataset import Sample
 from edgecervix.data.phantom import phantom
-from edgecervix.data.scenes import scene
+from edgecervix.data.synthetic.scenes import scene
 from edgecervix.engines.packaging import new_model, with_gates
-from edgecervix.inference.evaluation import mean_mask
-from edgecervix.inference.pixels import shrink
-from edgecervix.training.augment import random_look
+from edgecervix.evaluation.scores import mean_mask
+from edgecervix.formats.gate import Limits
+from edgecervix.formats.model import MANIFEST, Ancestor, Model, mean_mask_rows
+from edgecervix.imaging.sampling import shrink
+from edgecervix.training.data.augment import random_look
 from edgecervix.training.export import export
 from edgecervix.training.loop import deployed
+from edgecervix.training.method import PAPER, TrainingRequest
 from edgecervix.training.trainer import CHECKPOINT
 
 FIRST_STAGE = "first-stage"
@@ -37,12 +37,25 @@ _SCENES_FOR_CALIBRATION = 16
 @dataclass(frozen=True)
 class Output:
     folder: Path
-    method: Method
-    recipe: TrainingRecipe | None
+    method: str
+    recipe: str | None
     ancestry: Sequence[Ancestor]
     gate_on: Sequence[Sample]
     tells_other_scenes: bool = False
     name: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        request: TrainingRequest[Any],
+        ancestry: Sequence[Ancestor],
+        gate_on: Sequence[Sample],
+        *,
+        tells_other_scenes: bool = False,
+    ) -> "Output":
+        return cls(
+            request.out, request.method, request.recipe, ancestry, gate_on if request.gated else [], tells_other_scenes
+        )
 
     def claim(self, settings: Mapping[str, Any], samples: Iterable[Sample]) -> None:
         """A checkpoint is resumed only by the run that wrote it."""
@@ -87,15 +100,15 @@ class Output:
             export(deployed(network, size_wh), size_wh, [phantom(seed)[0] for seed in range(3)]),
             self.folder,
             name=self.name or self.folder.resolve().name,
-            method=self.method.value,
-            recipe=self.recipe and self.recipe.value,
+            method=self.method,
+            recipe=self.recipe,
             tells_other_scenes=self.tells_other_scenes,
             ancestry=self.ancestry,
             mean_mask=mean_mask_rows(mean_mask([s for s in samples if not s.synthetic] or samples)),
         )
         if len(self.gate_on) > Limits().min_images:
             # The papers' recipes never train on such pictures, which would only widen the ranges.
-            model = with_gates(model, self.gate_on, iter if self.recipe is TrainingRecipe.PAPER else varied, progress)
+            model = with_gates(model, self.gate_on, iter if self.recipe == PAPER else varied, progress)
         stored = {"training": {**notes, "images": len(samples)}, "weights_sha256": sha256(weights)}
         model = replace(model, manifest=model.manifest.model_copy(update=stored))
         model.save(weights)

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.model import Ancestor
+from edgecervix.formats.model import Ancestor
+from edgecervix.networks.edgenet import ENCODER, EdgeNet
 
 IMAGENET = "Apache-2.0; trained on ImageNet-1k"
 
@@ -25,3 +26,8 @@ def loading(timm_name: str, weights_file: Path | None, option: str = "--encoder-
             f"The pretrained weights cannot be loaded from {weights_file or 'huggingface.co'}: {str(error)[:300]}\n"
             f"Download model.safetensors of timm/{timm_name}, and name it with {option}."
         ) from error
+
+
+def pretrained_edgenet(weights_file: Path | None = None) -> EdgeNet:
+    with loading(ENCODER, weights_file):
+        return EdgeNet(pretrained=True, weights_file=str(weights_file) if weights_file else None)

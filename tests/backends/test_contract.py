@@ -11,9 +11,9 @@ from edgecervix import CheckError, EdgeCervixError, InputError, Segmenter
 from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.backends.registry import BACKENDS
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.core.metrics import dice
 from edgecervix.data.phantom import phantom
-from edgecervix.engines.search import Request, build
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.imaging.overlap import dice
 from edgecervix.inference.outliner import Outliner
 from edgecervix.inference.self_test import TOLERANCES
 
@@ -32,7 +32,7 @@ def engine_of(model, backend, precision, samples=()):
         backend.variant(precision)
     except InputError as error:
         pytest.skip(str(error))
-    return build(model, Request(backend.name, precision, samples)).require_best()
+    return build(model, BuildRequest(backend.name, precision, samples)).require_best()
 
 
 @pytest.mark.parametrize("precision", [Precision.FP32, Precision.FP16, Precision.INT8])

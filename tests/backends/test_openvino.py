@@ -2,12 +2,12 @@ import io
 
 from edgecervix.backends import openvino
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.core.model import Model
-from edgecervix.engines.search import Request, build
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.formats.model import Model
 
 
 def test_every_convolution_of_the_starter_runs_in_eight_bits():
-    engine = build(Model.open(), Request(BackendName.OPENVINO, Precision.INT8)).require_best()
+    engine = build(Model.open(), BuildRequest(BackendName.OPENVINO, Precision.INT8)).require_best()
     compiled = openvino._core().import_model(io.BytesIO(engine.data), "CPU")
     layers = [operation.get_rt_info() for operation in compiled.get_runtime_model().get_ops()]
     precisions = [

@@ -12,7 +12,7 @@ from edgecervix import CheckError, EdgeCervixError, Segmenter
 from edgecervix.backends import tensorrt
 from edgecervix.backends.registry import BACKENDS
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.engines.search import Request, build
+from edgecervix.engines.search import BuildRequest, build
 
 TENSORRT = BACKENDS[BackendName.TENSORRT]
 
@@ -61,7 +61,7 @@ def test_an_inherited_tensorrt_build_never_imports_onnx_runtime(no_gpu):
 
 
 def test_it_is_the_first_choice_wherever_it_runs(starter, fake_gpu):
-    outcome = build(starter, Request(precision=Precision.INT8))
+    outcome = build(starter, BuildRequest(precision=Precision.INT8))
     assert [bool(candidate.engine) for candidate in outcome.candidates] == [True] * 3
     assert outcome.best.manifest.backend == "tensorrt"
 
@@ -141,7 +141,7 @@ def test_the_builder_keeps_timings_limits_memory_and_shows_progress(starter, fak
 
 
 def test_a_gpu_that_computes_wrongly_fails_the_build_and_the_load(starter, fake_gpu):
-    request = Request(BackendName.TENSORRT, Precision.FP16)
+    request = BuildRequest(BackendName.TENSORRT, Precision.FP16)
     build(starter, request).require_best().save(Path("engine"))
     fake_gpu.distort = lambda logits: np.roll(logits, 2, -1)
     with pytest.raises(CheckError, match="self-test failed"):
@@ -151,7 +151,7 @@ def test_a_gpu_that_computes_wrongly_fails_the_build_and_the_load(starter, fake_
 
 
 def test_an_engine_serves_like_devices_only(starter, fake_gpu):
-    build(starter, Request(BackendName.TENSORRT, Precision.FP32)).require_best().save(Path("engine"))
+    build(starter, BuildRequest(BackendName.TENSORRT, Precision.FP32)).require_best().save(Path("engine"))
     fake_gpu.name = "Fake T4"
     with pytest.raises(EdgeCervixError, match=r"(?s)built for Fake Orin.*Fake T4.*edgecervix build-engine"):
         Segmenter.load("engine")

@@ -11,13 +11,13 @@ import pytest
 from PIL import Image
 
 from edgecervix.core.files import write_file
-from edgecervix.core.images import encode_jpeg, read_image
-from edgecervix.core.metrics import dice
 from edgecervix.core.schema import read_settings
 from edgecervix.data.phantom import phantom, write_phantoms
-from edgecervix.engines.calibration import Calibration
-from edgecervix.engines.recipe import Recipe
-from edgecervix.live.machine import cameras
+from edgecervix.doctor import cameras
+from edgecervix.engines.gate.settings import GateSettings
+from edgecervix.engines.rewrite.calibration import Calibration
+from edgecervix.imaging.images import encode_jpeg, read_image
+from edgecervix.imaging.overlap import dice
 
 IMAGE, MASK = phantom(0, (320, 240))
 RECIPE = Path(__file__).parents[2] / "calibration/recipe.toml"
@@ -129,7 +129,7 @@ def test_fp16_is_refused_on_a_cpu_that_would_not_compute_in_it(cli, monkeypatch)
 
 
 def test_the_shipped_recipe_holds_the_defaults_and_calibrates(cli, phantoms):
-    assert read_settings(Recipe, RECIPE) == Recipe(calibration=Calibration())
+    assert read_settings(GateSettings, RECIPE) == GateSettings(calibration=Calibration())
     assert (
         cli(
             "build-engine", "--recipe", RECIPE, "--data", phantoms, "--backend", "openvino", "--precision", "int8"

@@ -7,7 +7,7 @@ import cv2
 import pytest
 
 from edgecervix.core.errors import InputError
-from edgecervix.data.clips import phantom_clip
+from edgecervix.data.synthetic.clips import phantom_clip
 from edgecervix.live.config import read_config
 from tests.support.cameras import MjpegServer, wait_for
 from tests.support.streaming import Stream, viewer

@@ -14,10 +14,10 @@ from pycocotools.coco import COCO
 
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import write_file
-from edgecervix.core.images import encode_jpeg, encode_mask
-from edgecervix.core.metrics import box_of, dice
-from edgecervix.data.layouts import open_dataset, open_datasets
 from edgecervix.data.phantom import phantom
+from edgecervix.data.readers.layouts import open_dataset, open_datasets
+from edgecervix.imaging.images import encode_jpeg, encode_mask
+from edgecervix.imaging.overlap import box_of, dice
 
 IMAGE, MASK = phantom(2, (320, 240))
 BOX = box_of(MASK)

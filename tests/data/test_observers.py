@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 
-from edgecervix.data.layouts import open_dataset
+from edgecervix.data.readers.layouts import open_dataset
 
 
 def test_several_observers_masks_give_their_union(tmp_path):

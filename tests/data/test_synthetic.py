@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from edgecervix.core.metrics import dice
-from edgecervix.data.clips import Clip, phantom_clip
 from edgecervix.data.phantom import phantom
-from edgecervix.data.scenes import SCENES, scene
+from edgecervix.data.synthetic.clips import Clip, phantom_clip
+from edgecervix.data.synthetic.scenes import SCENES, scene
+from edgecervix.imaging.overlap import dice
 
 
 def test_a_seed_fixes_the_phantom():

@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import pytest
 
-from edgecervix.core.metrics import dice
-from edgecervix.data.layouts import open_dataset
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.imaging.overlap import dice
 
 WRITTEN = Path(__file__).with_name("written")
 

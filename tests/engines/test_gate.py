@@ -9,16 +9,16 @@ import pytest
 from edgecervix import InputError
 from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.choices import BackendName, Precision, Variant
-from edgecervix.core.gate_record import Comparison, Gate, Limits
-from edgecervix.core.model import Range
-from edgecervix.engines import graphs
-from edgecervix.engines.calibration import Calibration, calibrate
-from edgecervix.engines.evidence import Evidence
-from edgecervix.engines.gate import GateImages
-from edgecervix.engines.recipe import Recipe, Repair
-from edgecervix.engines.repair import lift_fewest
-from edgecervix.engines.search import Request, build
-from edgecervix.engines.variants import run_as_written, write_variant
+from edgecervix.engines.gate.evidence import Evidence
+from edgecervix.engines.gate.images import GateImages
+from edgecervix.engines.gate.repair import lift_fewest
+from edgecervix.engines.gate.settings import GateSettings, Repair
+from edgecervix.engines.rewrite.calibration import Calibration, calibrate
+from edgecervix.engines.rewrite.variants import run_as_written, write_variant
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.formats import graphs
+from edgecervix.formats.gate import Comparison, Gate, Limits
+from edgecervix.formats.model import Range
 from tests.support.graphs import changed, model_of, with_huge_activations
 
 SOUND = Comparison(
@@ -58,7 +58,7 @@ def with_manifest(model, **update):
 
 @pytest.fixture(scope="module")
 def images(starter, samples):
-    return GateImages(OnnxRunner(starter.graph), samples, Recipe(), calibrates=True)
+    return GateImages(OnnxRunner(starter.graph), samples, GateSettings(), calibrates=True)
 
 
 def test_calibration_and_the_gate_share_no_case(images):
@@ -95,26 +95,26 @@ def test_shrunk_ranges_exit_3_and_leave_the_earlier_engine(cli, starter, phantom
 
 
 def test_without_evidence_only_fp32_is_built(starter):
-    outcome = build(with_manifest(starter, gates={}), Request(BackendName.ONNXRUNTIME))
+    outcome = build(with_manifest(starter, gates={}), BuildRequest(BackendName.ONNXRUNTIME))
     assert [candidate.precision for candidate in outcome.candidates if candidate.engine] == [Precision.FP32]
 
 
 def test_too_few_images_are_refused(starter, samples):
     with pytest.raises(InputError, match="needs 20 images"):
-        build(starter, Request(samples=samples[:19]))
+        build(starter, BuildRequest(samples=samples[:19]))
 
 
 def test_model_labelled_masks_are_no_truth(starter, samples):
     guessed = [dataclasses.replace(sample, model_labelled=True) for sample in samples]
-    assert Evidence(starter, guessed, Recipe()).verdict(Variant.INT8_CPU).gate.comparison.dice_drops == []
+    assert Evidence(starter, guessed, GateSettings()).verdict(Variant.INT8_CPU).gate.comparison.dice_drops == []
 
 
 @pytest.mark.parametrize("variant", [Variant.INT8_CPU, Variant.INT8_TENSORRT])
 def test_a_planted_outlier_fails_without_repair_and_passes_with_it(starter, samples, variant):
     graph, culprit = with_huge_activations(starter, 300, 0)
     model = model_of(graph)
-    assert not Evidence(model, samples, Recipe(repair=Repair(enabled=False))).verdict(variant).gate.passed
-    verdict = Evidence(model, samples, Recipe()).verdict(variant)
+    assert not Evidence(model, samples, GateSettings(repair=Repair(enabled=False))).verdict(variant).gate.passed
+    verdict = Evidence(model, samples, GateSettings()).verdict(variant)
     assert verdict.gate.passed and verdict.lifted[0] == culprit
 
 
@@ -142,7 +142,7 @@ def test_a_planted_fp16_overflow_is_seen_on_a_cpu_and_kept_in_fp32(starter, samp
     graph, _ = with_huge_activations(starter, 20_000, slice(None))
     blind = {name: Range(0, 1, 1) for name in starter.manifest.ranges}
     assert images.compare(run_as_written(write_variant(graph, Variant.FP16, blind)), "").failures(Limits())
-    verdict = Evidence(model_of(graph), samples, Recipe(repair=Repair(enabled=False))).verdict(Variant.FP16)
+    verdict = Evidence(model_of(graph), samples, GateSettings(repair=Repair(enabled=False))).verdict(Variant.FP16)
     types = graphs.tensor_types(verdict.graph)
     in_fp32 = [
         n for n in verdict.graph.graph.node if n.op_type == "Conv" and types[n.output[0]] == onnx.TensorProto.FLOAT

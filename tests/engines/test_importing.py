@@ -8,11 +8,12 @@ import torch
 from torch import nn
 
 from edgecervix.backends.onnxruntime import OnnxRunner
-from edgecervix.core.images import read_image
 from edgecervix.data.phantom import phantom
 from edgecervix.engines.importing import Preprocessing, import_onnx
+from edgecervix.imaging.images import read_image
+from edgecervix.imaging.outlines import probabilities
+from edgecervix.imaging.sampling import shrink
 from edgecervix.inference.outliner import Outliner
-from edgecervix.inference.pixels import probabilities, shrink
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 OPTIONS = ["--size", "64", "--channels", "rgb", "--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]

@@ -11,12 +11,12 @@ import pytest
 
 from edgecervix import CheckError, InputError, Segmenter
 from edgecervix.backends import onnxruntime
-from edgecervix.core import engine as engine_files
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.core.engine import Engine
 from edgecervix.core.files import sha256
-from edgecervix.core.model import STARTER
-from edgecervix.engines.search import Request, build
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.formats import engine as engine_files
+from edgecervix.formats.engine import Engine
+from edgecervix.formats.model import STARTER
 from edgecervix.inference.self_test import self_test
 from tests.support.graphs import changed
 from tests.support.streaming import COMMAND
@@ -26,7 +26,7 @@ FOLDER = Path("engine")
 
 @pytest.fixture(scope="module")
 def engine(starter):
-    return build(starter, Request(BackendName.ONNXRUNTIME, Precision.INT8)).require_best()
+    return build(starter, BuildRequest(BackendName.ONNXRUNTIME, Precision.INT8)).require_best()
 
 
 def edit(folder, **update):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from edgecervix.core.metrics import dice
-from edgecervix.data.clips import phantom_clip
-from edgecervix.data.layouts import open_dataset
-from edgecervix.data.scenes import scene
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.data.synthetic.clips import phantom_clip
+from edgecervix.data.synthetic.scenes import scene
+from edgecervix.imaging.overlap import dice
 from edgecervix.inference.tracking import Tracker
 from tools.starter.tracking import jitter_ratio, motion_loss, real_clips
 

@@ -7,7 +7,7 @@ import pytest
 from edgecervix.live.board import Board
 from edgecervix.live.config import StreamConfig
 from edgecervix.live.loop import FrameLoop
-from edgecervix.live.sources import open_camera
+from edgecervix.live.sources.opening import open_camera
 
 
 @pytest.fixture

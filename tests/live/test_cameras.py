@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecervix.core.images import encode_jpeg
-from edgecervix.core.metrics import dice
+from edgecervix.imaging.images import encode_jpeg
+from edgecervix.imaging.overlap import dice
 from edgecervix.live.board import Signal
-from edgecervix.live.devices import public_name
+from edgecervix.live.sources.addresses import public_name
 from tests.support.cameras import MjpegServer, RtspServer, clip, free_port, wait_for
 
 BACK_WITHIN_S = 2

@@ -12,15 +12,15 @@ import av
 import numpy as np
 import pytest
 
-from edgecervix.core.captures import mask_path, read_capture, record_path
 from edgecervix.core.files import sha256
-from edgecervix.core.images import encode_jpeg, read_image
-from edgecervix.data.layouts import open_dataset
 from edgecervix.data.phantom import phantom
-from edgecervix.live import exams as exams_module
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.formats.captures import mask_path, read_capture, record_path
+from edgecervix.imaging.frames import Frame
+from edgecervix.imaging.images import encode_jpeg, read_image
 from edgecervix.live.board import Board, View
-from edgecervix.live.exams import Exams, RefusedError
-from edgecervix.live.frames import Frame
+from edgecervix.live.exams import exams as exams_module
+from edgecervix.live.exams.exams import Exams, RefusedError
 from tests.support.cameras import wait_for
 from tests.support.streaming import Stream, act, viewer
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecervix.core.images import encode_jpeg
 from edgecervix.data.phantom import phantom
-from edgecervix.live.mjpeg import connect, pictures
+from edgecervix.imaging.images import encode_jpeg
+from edgecervix.live.sources.mjpeg import connect, pictures
 
 JPEG = encode_jpeg(phantom(0, (64, 48))[0])
 WITH_THUMBNAIL = JPEG[:2] + b"\xff\xe1" + (len(JPEG) + 2).to_bytes(2, "big") + JPEG + JPEG[2:]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edgecervix.core.images import read_image
-from edgecervix.core.metrics import dice
+from edgecervix.imaging.hints import Hint
+from edgecervix.imaging.images import read_image
+from edgecervix.imaging.overlap import dice
 from edgecervix.live import web
-from edgecervix.live.guidance import Hint
 from tests.support.cameras import MjpegServer, clip, wait_for
 from tests.support.streaming import Stream
 

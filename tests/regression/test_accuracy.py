@@ -9,12 +9,12 @@ import pytest
 from edgecervix import InputError, Segmenter
 from edgecervix.backends.registry import BACKENDS
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.core.images import read_image
-from edgecervix.core.model import STARTER
-from edgecervix.data.layouts import open_dataset
-from edgecervix.data.scenes import scene
-from edgecervix.engines.search import Request, build
-from edgecervix.inference.evaluation import score_samples
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.data.synthetic.scenes import scene
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.evaluation.scores import score_samples
+from edgecervix.formats.model import STARTER
+from edgecervix.imaging.images import read_image
 from tools.starter.hints import hint_rates
 from tools.starter.measure import lesion_coverage, shift_losses
 from tools.starter.negatives import in_crops, measuring_sources
@@ -33,7 +33,7 @@ ENGINES = [
 
 def built(starter, backend, precision):
     try:
-        engine = build(starter, Request(backend, precision)).require_best()
+        engine = build(starter, BuildRequest(backend, precision)).require_best()
     except InputError as error:
         pytest.skip(str(error))
     return Segmenter(BACKENDS[backend].load(engine.data, precision, engine.manifest.threads), engine.manifest)

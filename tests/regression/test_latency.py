@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from edgecervix.inference.latency import regressions
+from edgecervix.evaluation.latency import regressions
 
 _BASELINE = os.environ.get("EDGECERVIX_BASELINE") and Path(os.environ["EDGECERVIX_BASELINE"]).resolve()
 QUICK = ["profile", "--frames", 3, "--size", "64x64"]

@@ -6,16 +6,16 @@ import onnx
 import pytest
 
 from edgecervix import Segmenter
-from edgecervix.core.captures import read_capture, record_path
 from edgecervix.core.choices import Variant
 from edgecervix.core.files import sha256
-from edgecervix.core.metrics import dice
-from edgecervix.core.model import STARTER, Model
-from edgecervix.data.layouts import open_dataset
 from edgecervix.data.phantom import phantom
-from edgecervix.engines.evidence import Evidence
-from edgecervix.engines.graphs import contract_faults
-from edgecervix.engines.recipe import Recipe
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.engines.gate.evidence import Evidence
+from edgecervix.engines.gate.settings import GateSettings
+from edgecervix.formats.captures import read_capture, record_path
+from edgecervix.formats.graphs import contract_faults
+from edgecervix.formats.model import STARTER, Model
+from edgecervix.imaging.overlap import dice
 
 HERE = Path(__file__).parent
 
@@ -23,7 +23,7 @@ HERE = Path(__file__).parent
 @pytest.mark.parametrize("folder", [HERE / "model-v1", STARTER], ids=["model-v1", "starter"])
 @pytest.mark.parametrize("variant", sorted(set(Variant) - {Variant.FP32}))
 def test_every_variant_still_inherits_its_gate(folder, variant):
-    gate = Evidence(Model.open(folder), (), Recipe()).verdict(variant).gate
+    gate = Evidence(Model.open(folder), (), GateSettings()).verdict(variant).gate
     assert gate.source == "inherited" and gate.passed
 
 

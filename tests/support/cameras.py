@@ -12,8 +12,8 @@ from functools import cache
 
 import av
 
-from edgecervix.core.images import encode_jpeg
-from edgecervix.data.clips import FPS, phantom_clip
+from edgecervix.data.synthetic.clips import FPS, phantom_clip
+from edgecervix.imaging.images import encode_jpeg
 
 _LOOP = 10
 

@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 
 from edgecervix.backends.onnxruntime import session
-from edgecervix.engines.fp16 import with_explicit_rounding
+from edgecervix.engines.rewrite.fp16 import with_explicit_rounding
 
 _PLAN = b"plan:"
 

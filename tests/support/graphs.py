@@ -4,8 +4,8 @@ from pathlib import Path
 
 import onnx
 
-from edgecervix.engines import graphs
 from edgecervix.engines.packaging import new_model
+from edgecervix.formats import graphs
 
 
 def model_of(graph, name="planted"):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from edgecervix.core.metrics import box_of, dice
 from edgecervix.data.phantom import phantom
-from edgecervix.training.batches import Examples, Pool
-from edgecervix.training.views import random_view
+from edgecervix.imaging.overlap import box_of, dice
+from edgecervix.training.data.batches import Examples, Pool
+from edgecervix.training.data.views import random_view
 
 LABEL = phantom(0, (320, 240))[1] * np.uint8(255)
 RED = LABEL[..., None] * np.array([0, 0, 1], np.uint8)

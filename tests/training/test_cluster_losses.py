@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 import torch
 
-from edgecervix.training import cluster_losses as losses
+from edgecervix.training.label_free import losses
 
 # The second cluster's probabilities are 3/4, 1/4 in the top row, and 9/10, 1/2 below.
 RESPONSES = torch.stack([torch.zeros(2, 2), torch.tensor([[3, 1 / 3], [9, 1]]).log()])[None]

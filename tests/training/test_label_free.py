@@ -7,16 +7,16 @@ import torch
 from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from edgecervix.core.choices import Method, WholeStep
-from edgecervix.core.metrics import dice
-from edgecervix.core.model import Model
 from edgecervix.data.phantom import phantom
+from edgecervix.formats.model import Model
+from edgecervix.imaging.overlap import dice
 from edgecervix.networks.wnet import Clusterer
-from edgecervix.training import cluster_loop
-from edgecervix.training.cluster_loop import ClusterTask, Plan
-from edgecervix.training.clusters import Review, centre_distance, review
-from edgecervix.training.guide import GUIDE, Guide
-from edgecervix.training.methods.clustering import networks
+from edgecervix.training.label_free import loop as cluster_loop
+from edgecervix.training.label_free.clustering import networks
+from edgecervix.training.label_free.clusters import Review, centre_distance, review
+from edgecervix.training.label_free.guide import GUIDE, Guide
+from edgecervix.training.label_free.loop import ClusterTask
+from edgecervix.training.label_free.plan import Clustering, Plan, WholeStep
 from edgecervix.training.trainer import run_task
 
 PICTURES = [phantom(seed, (16, 16))[0] for seed in range(4)]
@@ -24,13 +24,18 @@ DISC = (centre_distance(16, 16) < 0.7).astype(np.float32)
 
 
 def tiny_task(method, **settings):
-    decoder = None if method is Method.FEATURE_CLUSTERING else nn.Conv2d(2, 3, 1)
+    decoder = None if method is Clustering.FEATURE_CLUSTERING else nn.Conv2d(2, 3, 1)
     return ClusterTask(Clusterer(nn.Conv2d(3, 2, 3, padding=1)), decoder, PICTURES, Plan(method, batch=2, **settings))
 
 
 @pytest.mark.parametrize(
     ("method", "millions"),
-    [(Method.NCUT_WNET, 12.3), (Method.CT_WNET, 12.3), (Method.FEATURE_CLUSTERING, 3.55), (Method.EW_WNET, 3.27)],
+    [
+        (Clustering.NCUT_WNET, 12.3),
+        (Clustering.CT_WNET, 12.3),
+        (Clustering.FEATURE_CLUSTERING, 3.55),
+        (Clustering.EW_WNET, 3.27),
+    ],
 )
 def test_the_papers_parameter_counts(method, millions):
     count = sum(p.numel() for part in networks(method) if part for p in part.parameters())
@@ -43,17 +48,22 @@ ALONE, WHOLE = {"encoder": 7e-5}, {"encoder": 7e-5, "decoder": 1e-3}
 @pytest.mark.parametrize(
     ("method", "settings", "epochs", "expected"),
     [
-        (Method.EW_WNET, {}, 16, ([ALONE] * 14 + [WHOLE] * 2) * 2),
-        (Method.EW_WNET, {"encoder_epochs": 1, "whole_step": WholeStep.BATCH}, 3, [ALONE, ALONE, WHOLE, ALONE, ALONE]),
+        (Clustering.EW_WNET, {}, 16, ([ALONE] * 14 + [WHOLE] * 2) * 2),
         (
-            Method.EW_WNET,
+            Clustering.EW_WNET,
+            {"encoder_epochs": 1, "whole_step": WholeStep.BATCH},
+            3,
+            [ALONE, ALONE, WHOLE, ALONE, ALONE],
+        ),
+        (
+            Clustering.EW_WNET,
             {"encoder_epochs": 1, "whole_encoder_rate": 1e-3},
             2,
             [ALONE] * 2 + [{"encoder": 1e-3, "decoder": 1e-3}] * 2,
         ),
-        (Method.CT_WNET, {}, 1, [ALONE, WHOLE] * 2),
-        (Method.NCUT_WNET, {}, 1, [ALONE, WHOLE] * 2),
-        (Method.FEATURE_CLUSTERING, {}, 1, [{"encoder": 0.1}] * 2),
+        (Clustering.CT_WNET, {}, 1, [ALONE, WHOLE] * 2),
+        (Clustering.NCUT_WNET, {}, 1, [ALONE, WHOLE] * 2),
+        (Clustering.FEATURE_CLUSTERING, {}, 1, [{"encoder": 0.1}] * 2),
     ],
 )
 def test_the_order_of_updates_and_the_weights_that_each_moves(method, settings, epochs, expected, tmp_path):
@@ -75,8 +85,8 @@ def test_the_order_of_updates_and_the_weights_that_each_moves(method, settings, 
 def test_the_surest_epoch_that_has_not_collapsed_is_kept_across_a_resume(monkeypatch, tmp_path):
     reviews = iter([(0.7, False, True), (0.8, False, False), (0.99, True, True), (0.75, False, True)])
     monkeypatch.setattr(cluster_loop, "review", lambda _: Review(*next(reviews)))
-    run_task(first := tiny_task(Method.EW_WNET), 2, tmp_path)
-    run_task(resumed := tiny_task(Method.EW_WNET), 4, tmp_path)
+    run_task(first := tiny_task(Clustering.EW_WNET), 2, tmp_path)
+    run_task(resumed := tiny_task(Clustering.EW_WNET), 4, tmp_path)
     assert (resumed.kept_epoch, resumed.collapsed_epochs, resumed.kept.sign) == (2, 1, -1)
     assert resumed.kept.body.weight.equal(first.encoder.body.weight)
     assert not resumed.kept.body.weight.equal(resumed.encoder.body.weight)

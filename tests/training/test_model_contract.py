@@ -5,36 +5,37 @@ import onnx
 import pytest
 
 from edgecervix import Segmenter
+from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.backends.registry import BACKENDS
-from edgecervix.core.choices import BackendName, Method, Precision, Variant
-from edgecervix.core.model import Model
+from edgecervix.backends.tensorrt.lint import lint
+from edgecervix.core.choices import BackendName, Precision, Variant
 from edgecervix.data.phantom import phantom
-from edgecervix.engines.calibration import Calibration, calibrate
-from edgecervix.engines.graphs import contract_faults
-from edgecervix.engines.lint import lint
-from edgecervix.engines.search import Request as EngineRequest
-from edgecervix.engines.search import build
-from edgecervix.engines.variants import run_as_written, write_variant
+from edgecervix.engines.rewrite.calibration import Calibration, calibrate
+from edgecervix.engines.rewrite.variants import run_as_written, write_variant
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.formats.graphs import contract_faults
+from edgecervix.formats.model import Model
 from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.edgenet import ENCODER
-from edgecervix.training.request import PAPER, QUICK, Request
+from edgecervix.training.method import PAPER, QUICK
+from edgecervix.training.registry import METHODS, training_request
 from edgecervix.training.train import train
 
 PICTURES = [phantom(seed, (160, 120))[0] for seed in range(4)]
 
 
-@pytest.fixture(scope="module", params=list(Method))
+@pytest.fixture(scope="module", params=list(METHODS))
 def model(request, samples, weights_of, tmp_path_factory):
     method = request.param
-    if "rcnn" in method or method is Method.EDGENET:
-        start = weights_of(ENCODER if method is Method.EDGENET else "resnet18")
+    if "rcnn" in method or method == "edgenet":
+        start = weights_of(ENCODER if method == "edgenet" else "resnet18")
         recipe, options = QUICK, {"steps": 40, "size": 64, "encoder_weights": start}
-    elif method is Method.UNET:
+    elif method == "unet":
         recipe, options = QUICK, {"steps": 20, "size": 40}
     else:
         recipe, options = PAPER, {"epochs": 4, "size": 16}
     out = tmp_path_factory.mktemp("runs") / "model"
-    train(Request(method, recipe, out, batch=2, gated=False, **options), samples[:24])
+    train(training_request(method, recipe, out, batch=2, gated=False, **options), samples[:24])
     return Model.open(out)
 
 
@@ -58,11 +59,13 @@ def test_it_holds_no_names_of_files_cases_or_folders(model):
 
 
 @pytest.mark.parametrize("backend", [BackendName.OPENVINO, BackendName.ONNXRUNTIME])
-def test_an_engine_passes_its_self_test_and_outlines_within_the_frame(model, backend, tmp_path):
-    build(model, EngineRequest(backend, Precision.FP32)).require_best().save(tmp_path / "engine")
+def test_an_engine_computes_what_its_graph_does(model, backend, tmp_path):
+    build(model, BuildRequest(backend, Precision.FP32)).require_best().save(tmp_path / "engine")
     with Segmenter.load(tmp_path / "engine") as segmenter:
-        result = segmenter.track(PICTURES[0])
-    assert result.mask.shape == (120, 160) and result.found == result.mask.any() and 0 <= result.confidence <= 1
+        logits, presence = segmenter.outliner.maps(PICTURES[0])
+        expected, expected_presence = Outliner(OnnxRunner(model.graph)).maps(PICTURES[0])
+        assert expected.std() > 0 and np.abs(logits - expected).max() < 0.02 * expected.std()
+        assert presence == pytest.approx(expected_presence, abs=1e-3)
 
 
 def test_every_variant_runs_and_stays_finite(variants):

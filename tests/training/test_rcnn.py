@@ -3,19 +3,20 @@ from dataclasses import replace
 import pytest
 import torch
 
-from edgecervix.core.choices import Method, Stages
-from edgecervix.core.metrics import box_of
 from edgecervix.data.boxes import boxes_only, relaxed
 from edgecervix.data.dataset import Dataset
 from edgecervix.data.splits import training_split
-from edgecervix.networks.rcnn import LEVELS, RCNN, Detector
+from edgecervix.imaging.overlap import box_of
+from edgecervix.networks.rcnn import LEVELS, RCNN, SHAPES, Detector
 from edgecervix.networks.static_rcnn import StaticRCNN
-from edgecervix.training.batches import Pool
+from edgecervix.training.cross_dataset import fit_mask_head, schedule_for
+from edgecervix.training.data.batches import Pool
 from edgecervix.training.loop import Schedule, optimiser
-from edgecervix.training.methods.cross_dataset import schedule_for
-from edgecervix.training.methods.rcnn import SHAPES, fit_mask_head, rcnn_of
-from edgecervix.training.request import PAPER, QUICK, Request
+from edgecervix.training.method import PAPER, QUICK
+from edgecervix.training.methods.rcnn import Stages
+from edgecervix.training.registry import training_request
 from edgecervix.training.train import train
+from tools.studies.rcnn_export import rcnn_of
 
 LABEL = torch.zeros(2, 64, 64)
 LABEL[:, 10:50, 14:58] = 1
@@ -56,14 +57,13 @@ def test_the_second_stage_leaves_the_first_as_it_was(samples, tmp_path):
     assert moved == {key for key in before if key.startswith("mask_head.")}
 
 
-def test_a_shared_first_stage_is_trained_once(samples, weights_of, tmp_path):
-    options = {"steps": 2, "size": 64, "batch": 2, "stages": Stages.STAGE_WISE, "shared_stages": tmp_path / "stages"}
-    request = Request(Method.MASKX_RCNN, QUICK, tmp_path, encoder_weights=weights_of("resnet18"), **options)
+def test_stage_wise_training_learns_its_detector_from_boxes_alone(samples, weights_of, tmp_path):
+    options = {"steps": 2, "size": 64, "batch": 2, "stages": Stages.STAGE_WISE}
+    request = training_request("maskx-rcnn", QUICK, tmp_path, encoder_weights=weights_of("resnet18"), **options)
     first, second = (
         rcnn_of(train(replace(request, out=tmp_path / str(n)), [*samples[:n], *map(boxes_only, samples[n:6])]))
         for n in (6, 2)
     )
-    assert len(list(tmp_path.glob("stages/*"))) == 1
     assert all(map(torch.equal, first.detector.parameters(), second.detector.parameters()))
     assert not all(map(torch.equal, first.mask_head.parameters(), second.mask_head.parameters()))
 
@@ -84,7 +84,7 @@ def test_a_mask_is_pasted_into_its_box():
 
 
 def test_the_papers_recipe(samples, tmp_path):
-    plan = schedule_for(Request(Method.MASK_RCNN, PAPER, tmp_path), None, samples)
+    plan = schedule_for(training_request("mask-rcnn", PAPER, tmp_path), None, samples)
     assert (plan.size_wh, plan.steps, plan.varied_share) == ((710, 532), 180_000, 0)
     assert (plan.batch, plan.batch * SHAPES[PAPER].rois) == (2, 512)
     rates = [plan.learning_rate * plan.rate_share(step) for step in (0, 79_999, 80_000, 119_999, 120_000)]

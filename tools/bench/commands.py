@@ -17,12 +17,12 @@ import numpy as np
 
 from edgecervix import Segmenter
 from edgecervix.core.files import write_file
-from edgecervix.core.images import decode_jpeg, encode_jpeg, read_image
-from edgecervix.core.metrics import dice
-from edgecervix.data.clips import Clip
 from edgecervix.data.dataset import Sample
-from edgecervix.data.layouts import open_dataset
-from edgecervix.inference.latency import median_ms
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.data.synthetic.clips import Clip
+from edgecervix.evaluation.latency import median_ms
+from edgecervix.imaging.images import decode_jpeg, encode_jpeg, read_image
+from edgecervix.imaging.overlap import dice
 from tools.markdown import print_table
 
 _CLI = sys.executable, "-m", "edgecervix"

@@ -16,7 +16,7 @@ import numpy as np
 import typer
 from websockets.exceptions import WebSocketException
 
-from edgecervix.inference.profiling import hardware
+from edgecervix.evaluation.profiling import hardware
 from tests.support.cameras import MjpegServer, wait_for
 from tests.support.streaming import Stream, viewer
 from tools.markdown import print_table

@@ -14,14 +14,15 @@ import cv2
 import numpy as np
 
 from edgecervix.core.choices import BackendName, Precision
-from edgecervix.core.engine import read_engine_manifest
-from edgecervix.core.images import read_header, read_image
-from edgecervix.core.metrics import Estimate, dice, estimate
-from edgecervix.core.model import Model
-from edgecervix.core.result import Result
 from edgecervix.data.dataset import Dataset
-from edgecervix.data.layouts import open_dataset
-from edgecervix.engines.search import Request, build
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.engines.search import BuildRequest, build
+from edgecervix.evaluation.statistics import Estimate, estimate
+from edgecervix.formats.engine import read_engine_manifest
+from edgecervix.formats.model import Model
+from edgecervix.imaging.images import read_header, read_image
+from edgecervix.imaging.overlap import dice
+from edgecervix.imaging.result import Result
 from tools.bench.peer_data import write_peer_data
 
 HERE = Path(__file__).parent
@@ -74,7 +75,7 @@ def side_by_side(data: Path, work: Path, python: Path, engines: Sequence[Path]) 
     pictures = [cv2.resize(read_image(sample.image), (1920, 1080)) for sample in tests[0].samples[:_FRAMES]]
     np.save(frames := work / "frames.npy", pictures)
     for backend in (BackendName.OPENVINO, BackendName.ONNXRUNTIME):
-        build(Model.open(), Request(backend, Precision.INT8)).require_best().save(work / backend)
+        build(Model.open(), BuildRequest(backend, Precision.INT8)).require_best().save(work / backend)
 
     lines = {
         OURS: (sys.executable, "ours", work / "openvino", 0),

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from edgecervix.core.files import write_file, write_json
-from edgecervix.core.images import size_of
 from edgecervix.data.dataset import pooled
+from edgecervix.imaging.images import size_of
 from tools.starter.parts import parts
 
 

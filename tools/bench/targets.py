@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from edgecervix.inference.profiling import hardware
+from edgecervix.evaluation.profiling import hardware
 from tools.bench.commands import time_commands
 from tools.bench.live import camera
 from tools.bench.outline import NETWORK, ORT, OURS, prepare_peer, side_by_side

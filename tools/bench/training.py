@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 from time import perf_counter
 
-from edgecervix.data.layouts import open_dataset
+from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.networks.edgenet import EdgeNet
-from edgecervix.training.batches import Examples, pools_of
+from edgecervix.training.data.batches import Examples, pools_of
 from edgecervix.training.loop import Schedule, fit
 
 

@@ -12,10 +12,10 @@ import typer
 
 from edgecervix import Segmenter
 from edgecervix.core.files import write_file
-from edgecervix.data.layouts import open_dataset
+from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.splits import shuffled
 from edgecervix.data.tables import format_table
-from edgecervix.inference.evaluation import score_samples, summarise
+from edgecervix.evaluation.scores import score_samples, summarise
 from tools.markdown import print_table
 
 

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from edgecervix import Segmenter
-from edgecervix.core.images import read_image, size_of
 from edgecervix.core.types import Image, Mask
 from edgecervix.data.dataset import Sample
-from edgecervix.data.scenes import scene
-from edgecervix.live.guidance import Hint, hints
+from edgecervix.data.synthetic.scenes import scene
+from edgecervix.imaging.hints import Hint, hints
+from edgecervix.imaging.images import read_image, size_of
 
 
 def _viewed(image: Image, mask: Mask, zoom: float, across: float) -> Image:

@@ -17,21 +17,19 @@ import typer
 from torch import nn
 
 from edgecervix.backends.onnxruntime import OnnxRunner
-from edgecervix.core.choices import Method
-from edgecervix.core.model import MANIFEST, Ancestor, Model
 from edgecervix.data.dataset import Sample, pooled
-from edgecervix.data.layouts import open_dataset
 from edgecervix.data.phantom import write_phantoms
+from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.splits import shuffled
+from edgecervix.formats.model import MANIFEST, Ancestor, Model
 from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.edgenet import ENCODER
 from edgecervix.training.adapt import edgenet_of
-from edgecervix.training.batches import Pool, samples_of
+from edgecervix.training.data.batches import Pool, samples_of
 from edgecervix.training.job import Job, run
 from edgecervix.training.loop import Schedule, fit
-from edgecervix.training.methods.edgenet import pretrained_edgenet
 from edgecervix.training.output import Output
-from edgecervix.training.pretrained import ancestor
+from edgecervix.training.pretrained import ancestor, pretrained_edgenet
 from tools.starter.negatives import hard_negatives, training_negatives, write_negatives
 from tools.starter.parts import Parts, parts
 
@@ -79,7 +77,7 @@ def student_job(data: Path, work: Path, out: Path, steps: int) -> Job:
     ]
     # The gate takes 500 of these, and calibration 128 of the rest.
     gate_on = [*val, *masks, *shuffled(boxes)[:150], *shuffled(stains)[:120], *shuffled(negatives)[:40]]
-    output = Output(out, Method.EDGENET, None, ANCESTRY, gate_on, tells_other_scenes=True, name="starter")
+    output = Output(out, "edgenet", None, ANCESTRY, gate_on, tells_other_scenes=True, name="starter")
     return Job(output, pools, val, Schedule(steps))
 
 

@@ -13,13 +13,14 @@ import numpy as np
 import typer
 
 from edgecervix import Segmenter
-from edgecervix.core.images import read_image
-from edgecervix.core.metrics import Estimate, dice, estimate
 from edgecervix.core.types import Image, Mask
 from edgecervix.data.dataset import Sample
-from edgecervix.data.layouts import open_dataset
-from edgecervix.data.scenes import scene
-from edgecervix.inference.evaluation import score_fixed, score_samples, summarise
+from edgecervix.data.readers.layouts import open_dataset
+from edgecervix.data.synthetic.scenes import scene
+from edgecervix.evaluation.scores import score_fixed, score_samples, summarise
+from edgecervix.evaluation.statistics import Estimate, estimate
+from edgecervix.imaging.images import read_image
+from edgecervix.imaging.overlap import dice
 from tools.markdown import print_table
 from tools.starter.hints import hint_rates
 from tools.starter.negatives import in_crops, measuring_sources, validation_sources

@@ -10,10 +10,10 @@ import numpy as np
 
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import write_file
-from edgecervix.core.images import encode_jpeg, encode_mask, read_header, read_image, size_of
 from edgecervix.core.types import Image
-from edgecervix.data.painting import paint, to_image
-from edgecervix.data.scenes import scene
+from edgecervix.data.synthetic.painting import paint, to_image
+from edgecervix.data.synthetic.scenes import scene
+from edgecervix.imaging.images import encode_jpeg, encode_mask, read_header, read_image, size_of
 from edgecervix.inference.outliner import Outliner
 
 _SHARE = Path("/usr/share")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecervix.data.dataset import Dataset
-from edgecervix.data.layouts import open_dataset
+from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.splits import split
 
 SETS = ("iarc", "jhpiego", "mobileodt", "iarc-phases")

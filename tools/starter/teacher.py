@@ -9,13 +9,14 @@ from torch.nn import functional
 from transformers import Dinov2Model
 
 from edgecervix.core.files import write_file
-from edgecervix.core.images import encode_mask, read_image, size_of
-from edgecervix.core.result import Result
 from edgecervix.core.types import Image
 from edgecervix.data.dataset import Sample
 from edgecervix.data.tables import format_table
-from edgecervix.inference.pixels import shrink, trace
-from edgecervix.training.pseudo_labels import fitted_to
+from edgecervix.imaging.images import encode_mask, read_image, size_of
+from edgecervix.imaging.outlines import trace
+from edgecervix.imaging.result import Result
+from edgecervix.imaging.sampling import shrink
+from edgecervix.training.data.pseudo_labels import fitted_to
 
 NAME = "facebook/dinov2-small"
 SIZE = 224

@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from edgecervix import Segmenter
-from edgecervix.core.images import read_image
-from edgecervix.core.metrics import dice
-from edgecervix.data.clips import Clip
 from edgecervix.data.dataset import Sample
+from edgecervix.data.synthetic.clips import Clip
+from edgecervix.imaging.images import read_image
+from edgecervix.imaging.overlap import dice
 
 _FRAMES, _SETTLING = 40, 8
 

@@ -13,20 +13,21 @@ from typing import Any
 
 import typer
 
-from edgecervix.core.choices import Backbone, Method, Stages, TrainingRecipe
 from edgecervix.data.boxes import boxes_only
 from edgecervix.data.dataset import Sample
-from edgecervix.data.layouts import open_dataset
+from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.splits import VALIDATION_SHARE, training_split
-from edgecervix.inference.evaluation import Score, paired_gain, summarise
-from edgecervix.training.request import RECIPES, Request
+from edgecervix.evaluation.scores import Score, paired_gain, summarise
+from edgecervix.training.method import PAPER, QUICK
+from edgecervix.training.methods.rcnn import Backbone, Stages
+from edgecervix.training.registry import recipes_of, training_request
 from tools.markdown import print_table
 from tools.studies.runs import baseline, folder, scored, trained
 
 
 @dataclass(frozen=True)
 class Run:
-    method: Method
+    method: str
     data: str  # a capital for a dataset's masks, and a small letter for its boxes alone
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -36,19 +37,19 @@ class Run:
 
 
 def _maskx(data: str, stages: Stages = Stages.STAGE_WISE, **options: Any) -> Run:
-    return Run(Method.MASKX_RCNN, data, {"stages": stages, **options})
+    return Run("maskx-rcnn", data, {"stages": stages, **options})
 
 
 def tables(deeper: Backbone) -> dict[str, list[Run]]:
-    mask = Method.MASK_RCNN
+    mask = "mask-rcnn"
     return {
         "Within and across datasets": [
             Run(mask, "A"),
             Run(mask, "A", {"backbone": deeper}),
             _maskx("A"),
             _maskx("A", backbone=deeper),
-            Run(Method.UNET, "A"),
-            Run(Method.EDGENET, "A"),
+            Run("unet", "A"),
+            Run("edgenet", "A"),
             Run(mask, "B"),
             Run(mask, "B", {"backbone": deeper}),
             _maskx("B"),
@@ -59,7 +60,7 @@ def tables(deeper: Backbone) -> dict[str, list[Run]]:
             _maskx("Ac", backbone=deeper),
             Run(mask, "A"),
             Run(mask, "Ac"),
-            Run(Method.EDGENET, "Ac"),
+            Run("edgenet", "Ac"),
         ],
         "Relaxed boxes": [_maskx("Ac"), *(_maskx("Ac", relax_boxes=pixels) for pixels in ("10", "20", "random"))],
         "Pooled datasets": [Run(mask, "AB"), Run(mask, "ABc"), _maskx("ABc"), _maskx("Abc"), _maskx("aBc")],
@@ -71,8 +72,8 @@ _BOTH_WAYS = Stages.STAGE_WISE, Stages.END_TO_END
 _PAIRS = {
     "Boxes, to stage-wise MaskX": (_maskx("A"), _maskx("Ac")),
     "Boxes, to end-to-end MaskX": (_maskx("A", Stages.END_TO_END), _maskx("Ac", Stages.END_TO_END)),
-    "Boxes, to Mask R-CNN": (Run(Method.MASK_RCNN, "A"), Run(Method.MASK_RCNN, "Ac")),
-    "Weight transfer, given boxes, end to end": (Run(Method.MASK_RCNN, "Ac"), _maskx("Ac", Stages.END_TO_END)),
+    "Boxes, to Mask R-CNN": (Run("mask-rcnn", "A"), Run("mask-rcnn", "Ac")),
+    "Weight transfer, given boxes, end to end": (Run("mask-rcnn", "Ac"), _maskx("Ac", Stages.END_TO_END)),
 }
 
 
@@ -89,7 +90,7 @@ def main(
     b: Path,
     c: Path,
     work: Path = Path("runs/cross-dataset-study"),
-    recipe: TrainingRecipe = TrainingRecipe.QUICK,
+    recipe: str = QUICK,
     steps: int | None = None,
     deeper: Backbone = Backbone.RESNET50,
     seeds: int = 3,
@@ -100,16 +101,16 @@ def main(
     training, validation = {}, {}
     for key, root in roots.items():
         training[key], validation[key], _ = training_split(
-            [open_dataset(root / "train")], [], VALIDATION_SHARE, 0, by_image=recipe is not TrainingRecipe.PAPER
+            [open_dataset(root / "train")], [], VALIDATION_SHARE, 0, by_image=recipe != PAPER
         )
     training |= {key.lower(): list(map(boxes_only, samples)) for key, samples in training.items()}
 
     def model_of(run: Run) -> Any:
         samples: list[Sample] = [sample for key in run.data for sample in training[key]]
-        own = recipe if recipe in RECIPES[run.method] else TrainingRecipe.QUICK
-        length = steps if own is recipe else None
+        own = recipe if recipe in recipes_of(run.method) else QUICK
+        length = steps if own == recipe else None
         out = folder(work, samples, run.method, own, length, run.data, *run.options.values())
-        request = Request(run.method, own, out, steps=length, gated=False, shared_stages=work / "stages", **run.options)
+        request = training_request(run.method, own, out, steps=length, gated=False, **run.options)
         return trained(request, samples)
 
     def described(data: str) -> str:
@@ -119,11 +120,8 @@ def main(
     runs = {(str(run), run.data): run for listed in (*tables(deeper).values(), repeats) for run in listed}
     number, parts = map(int, part.split("/"))
     if parts > 1:
-        # Runs on the same images may share a first stage, so they go to the same part.
-        mine = list(dict.fromkeys((name, data.upper()) for name, data in runs))[number - 1 :: parts]
-        for (name, data), run in runs.items():
-            if (name, data.upper()) in mine:
-                model_of(run)
+        for run in list(runs.values())[number - 1 :: parts]:
+            model_of(run)
         return
     scores = {key: [scored(model_of(run), test) for test in tests.values()] for key, run in runs.items()}
     columns = [f"{roots[key].name} {'Dice' if test[0].mask_from else 'box IoU'}" for key, test in tests.items()]

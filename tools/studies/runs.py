@@ -5,15 +5,15 @@ from pathlib import Path
 
 from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.files import sha256
-from edgecervix.core.model import MANIFEST, Model
 from edgecervix.data.dataset import Sample
-from edgecervix.inference.evaluation import Score, mean_mask, score_fixed, score_samples
+from edgecervix.evaluation.scores import Score, mean_mask, score_fixed, score_samples
+from edgecervix.formats.model import MANIFEST, Model
 from edgecervix.inference.outliner import Outliner
-from edgecervix.training.request import Request
+from edgecervix.training.method import TrainingRequest
 from edgecervix.training.train import train
 
 
-def trained(request: Request, samples: Sequence[Sample]) -> Model:
+def trained(request: TrainingRequest, samples: Sequence[Sample]) -> Model:
     """A finished run is opened, and a killed one resumed."""
     if not (request.out / MANIFEST).exists():
         print(f"Training {request.out}", flush=True)

@@ -14,20 +14,21 @@ import numpy as np
 import typer
 from scipy.stats import wilcoxon
 
-from edgecervix.core.choices import Method, TrainingRecipe, WholeStep
 from edgecervix.core.errors import CollapseError
-from edgecervix.core.metrics import estimate
-from edgecervix.core.model import Model
 from edgecervix.core.types import Array
 from edgecervix.data.dataset import Sample, pooled
-from edgecervix.data.layouts import open_datasets
-from edgecervix.inference.evaluation import summarise
-from edgecervix.training.methods.clustering import networks
-from edgecervix.training.request import Request
+from edgecervix.data.readers.layouts import open_datasets
+from edgecervix.evaluation.scores import summarise
+from edgecervix.evaluation.statistics import estimate
+from edgecervix.formats.model import Model
+from edgecervix.training.label_free.clustering import networks
+from edgecervix.training.label_free.plan import Clustering, WholeStep
+from edgecervix.training.method import PAPER
+from edgecervix.training.registry import training_request
 from tools.markdown import print_table
 from tools.studies.runs import baseline, folder, scored, trained
 
-METHODS = [Method.NCUT_WNET, Method.CT_WNET, Method.FEATURE_CLUSTERING, Method.EW_WNET]
+METHODS = [Clustering.NCUT_WNET, Clustering.CT_WNET, Clustering.FEATURE_CLUSTERING, Clustering.EW_WNET]
 PAIRS = [(old, new) for new in METHODS[1::2] for old in METHODS[::2]]
 VARIANTS: dict[str, dict[str, Any]] = {
     "i = 3": {"encoder_epochs": 3},
@@ -65,7 +66,7 @@ def p_value(one: Outcome, other: Outcome) -> str:
     return f"{wilcoxon(gains).pvalue:.1e}" if gains.any() else "–"
 
 
-def parameters(method: Method) -> str:
+def parameters(method: Clustering) -> str:
     return f"{sum(p.numel() for part in networks(method) if part for p in part.parameters()) / 1e6:.2f} M"
 
 
@@ -80,15 +81,17 @@ def main(
     images = pooled(open_datasets(train))
     judged = [s for s in pooled(open_datasets(test)) if s.has_truth and s.mask_from and s.mask().any()]
 
-    def run(method: Method, seed: int, options: dict[str, Any]) -> Model | None:
+    def run(method: Clustering, seed: int, options: dict[str, Any]) -> Model | None:
         out = folder(work, images, method, size, epochs, seed, *(f"{key}={value}" for key, value in options.items()))
-        request = Request(method, TrainingRecipe.PAPER, out, seed, size, epochs=epochs, gated=False, **options)
+        request = training_request(
+            method.value, PAPER, out, seed=seed, size=size, epochs=epochs, gated=False, **options
+        )
         try:
             return trained(request, images)
         except CollapseError:
             return None
 
-    def outcome(method: Method, options: dict[str, Any]) -> Outcome:
+    def outcome(method: Clustering, options: dict[str, Any]) -> Outcome:
         models = [run(method, seed, options) for seed in range(seeds)]
         raw, product = (
             np.array([[s.dice for s in scored(m, judged, raw=raw)] if m else [0] * len(judged) for m in models])
@@ -96,7 +99,7 @@ def main(
         )
         return Outcome(models, raw, product)
 
-    variants = {name: outcome(Method.EW_WNET, options) for name, options in VARIANTS.items()}
+    variants = {name: outcome(Clustering.EW_WNET, options) for name, options in VARIANTS.items()}
     methods = {method: outcome(method, {}) for method in METHODS}
     print(f"\n{len(images)} training images at {size} px, {epochs} epochs, {seeds} seeds; {len(judged)} test images.\n")
     scores = ["Raw Dice", "By seed", "Product Dice"]

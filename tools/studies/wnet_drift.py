@@ -10,21 +10,22 @@ import numpy as np
 import torch
 import typer
 
-from edgecervix.core.choices import Method
-from edgecervix.core.images import read_image
-from edgecervix.core.metrics import dice
 from edgecervix.data.dataset import pooled
-from edgecervix.data.layouts import open_datasets
-from edgecervix.inference.pixels import raw_mask, shrink
-from edgecervix.training.cluster_loop import ENCODER_RATE, ClusterTask, Plan
-from edgecervix.training.clusters import review
-from edgecervix.training.methods.clustering import networks
+from edgecervix.data.readers.layouts import open_datasets
+from edgecervix.imaging.images import read_image
+from edgecervix.imaging.outlines import raw_mask
+from edgecervix.imaging.overlap import dice
+from edgecervix.imaging.sampling import shrink
+from edgecervix.training.label_free.clustering import networks
+from edgecervix.training.label_free.clusters import review
+from edgecervix.training.label_free.loop import ClusterTask
+from edgecervix.training.label_free.plan import ENCODER_RATE, Clustering, Plan
 from edgecervix.training.trainer import run_task
 from tools.markdown import print_table
 
 
 def main(datasets: list[Path], seed: int = 0, epochs: int = 16, whole_encoder_rate: float = ENCODER_RATE) -> None:
-    plan = Plan(Method.EW_WNET, epochs, size=32, seed=seed, whole_encoder_rate=whole_encoder_rate)
+    plan = Plan(Clustering.EW_WNET, epochs, size=32, seed=seed, whole_encoder_rate=whole_encoder_rate)
     samples, size_wh = [s for s in pooled(open_datasets(datasets)) if s.has_truth and s.mask_from], (plan.size,) * 2
     images = [shrink(read_image(sample.image), size_wh) for sample in samples]
     masks = np.array([raw_mask(sample.mask() - np.float32(0.5), size_wh) for sample in samples])

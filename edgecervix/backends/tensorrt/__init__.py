@@ -2,21 +2,35 @@
 
 from importlib.util import find_spec
 
-from edgecervix.backends.base import Progress, Runtime
+from edgecervix.backends.base import Runtime
 from edgecervix.backends.tensorrt import library
 from edgecervix.backends.tensorrt.builder import build
 from edgecervix.backends.tensorrt.runner import TensorRTRunner
 from edgecervix.core.choices import BackendName, Precision, Variant
 from edgecervix.core.errors import InputError
 from edgecervix.core.hardware import has_nvidia_gpu
+from edgecervix.core.progress import Progress
 
 
 class TensorRT:
     name = BackendName.TENSORRT
     on_cpu = False
+    priority = 1  # it leaves the CPU free
 
-    def installed(self) -> bool:
-        return any(map(find_spec, library.MODULES))
+    def fingerprint(self) -> str:
+        return str([has_nvidia_gpu(), *(find_spec(name) is not None for name in (*library.MODULES, "pycuda"))])
+
+    def probe(self) -> Runtime:
+        return self.runtime()
+
+    def idle_notice(self) -> str | None:
+        if has_nvidia_gpu():
+            try:
+                library.tensorrt()
+                library.gpu_name()
+            except InputError as error:
+                return f"This machine has an NVIDIA GPU, but TensorRT cannot use it. {error}"
+        return None
 
     def runtime(self) -> Runtime:
         trt = library.tensorrt()
@@ -32,18 +46,12 @@ class TensorRT:
         return Variant.INT8_TENSORRT if precision is Precision.INT8 else Variant(precision.value)
 
     def compile(self, graph: bytes, precision: Precision, threads: int, progress: Progress) -> bytes:
+        import onnx
+
+        from edgecervix.backends.tensorrt.lint import check_for_tensorrt
+
+        check_for_tensorrt(onnx.load_from_string(graph))
         return build(graph, self.runtime(), progress)
 
     def load(self, engine: bytes, precision: Precision, threads: int) -> TensorRTRunner:
         return TensorRTRunner(engine)
-
-
-def idle_gpu_notice() -> str | None:
-    """For a machine whose NVIDIA GPU cannot be used."""
-    if has_nvidia_gpu():
-        try:
-            library.tensorrt()
-            library.gpu_name()
-        except InputError as error:
-            return f"This machine has an NVIDIA GPU, but TensorRT cannot use it. {error}"
-    return None

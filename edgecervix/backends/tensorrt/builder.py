@@ -6,11 +6,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from edgecervix.backends.base import Progress, Runtime
+from edgecervix.backends.base import Runtime
 from edgecervix.backends.tensorrt import library
 from edgecervix.core.cache import cache_folder
 from edgecervix.core.errors import EdgeCervixError
 from edgecervix.core.files import sha256, write_file
+from edgecervix.core.progress import Progress
 
 WORKSPACE_BYTES = 512 << 20  # a 4 GB Jetson shares its memory with the system and the browser
 _RTX_CARDS = ("SM75", "SM80", "SM86", "SM89", "SM120", "SM121")  # the default leaves out Turing

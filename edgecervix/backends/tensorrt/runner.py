@@ -11,8 +11,8 @@ import numpy as np
 
 from edgecervix.backends.tensorrt import library
 from edgecervix.core.errors import EdgeCervixError
-from edgecervix.core.model import INPUT, LOGITS, PRESENCE
 from edgecervix.core.types import Array
+from edgecervix.formats.model import INPUT, LOGITS, PRESENCE
 
 _STAGES = ("upload", "compute", "download")
 

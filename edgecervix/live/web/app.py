@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from edgecervix.live.board import Board, View
-from edgecervix.live.exams import Exams, RefusedError
+from edgecervix.live.exams.exams import Exams, RefusedError
 
 _HEARTBEAT_S = 0.2
 

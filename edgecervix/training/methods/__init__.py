@@ -1,1 +1,1 @@
-"""Each family of methods, from samples to a finished model."""
+"""One file for each family of methods. Each imports PyTorch only when it trains."""

@@ -1,34 +1,66 @@
-"""`train edgenet`, on masks and boxes."""
+"""`train edgenet`: on masks and boxes, or on masks from the guide."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from edgecervix.backends.base import Progress
-from edgecervix.core.model import Model
-from edgecervix.data.dataset import Sample
-from edgecervix.networks.edgenet import ENCODER, EdgeNet
-from edgecervix.training.batches import pools_of
-from edgecervix.training.job import Job, run
-from edgecervix.training.loop import Schedule
-from edgecervix.training.output import Output
-from edgecervix.training.pretrained import ancestor, loading
-from edgecervix.training.pseudo_labels import box_as_mask
-from edgecervix.training.request import Request
+from edgecervix.core.progress import Progress
+from edgecervix.training.label_free.plan import GuidedOptions
+from edgecervix.training.method import (
+    GUIDED,
+    QUICK,
+    EncoderWeights,
+    Method,
+    Recipe,
+    StepOptions,
+    TrainingRequest,
+)
 
-SCHEDULE = Schedule(4000)
-
-
-def pretrained_edgenet(weights_file: Path | None = None) -> EdgeNet:
-    with loading(ENCODER, weights_file):
-        return EdgeNet(pretrained=True, weights_file=str(weights_file) if weights_file else None)
+if TYPE_CHECKING:
+    from edgecervix.data.dataset import Sample
+    from edgecervix.formats.model import Model
 
 
-def train_edgenet(
-    request: Request, samples: Sequence[Sample], val: Sequence[Sample], progress: Progress
+_STEPS = 4000
+
+
+@dataclass(frozen=True)
+class EdgeNetOptions(StepOptions):
+    encoder_weights: EncoderWeights = None
+
+
+@dataclass(frozen=True)
+class GuidedEdgeNetOptions(EdgeNetOptions, GuidedOptions):
+    pass
+
+
+def _train(
+    request: TrainingRequest[EdgeNetOptions], samples: Sequence[Sample], val: Sequence[Sample], progress: Progress
 ) -> Model | None:
-    ancestry, gate_on = [ancestor(ENCODER, request.encoder_weights)], [*val, *samples] if request.gated else []
-    output = Output(request.out, request.method, request.recipe, ancestry, gate_on, tells_other_scenes=True)
-    pools = pools_of(samples if any(s.mask_from for s in samples) else list(map(box_as_mask, samples)))
-    schedule = replace(SCHEDULE, **request.given("steps", "size", "batch", "seed"))
-    return run(Job(output, pools, val, schedule), lambda: pretrained_edgenet(request.encoder_weights), progress)
+    from edgecervix.networks.edgenet import ENCODER
+    from edgecervix.training.data.batches import pools_of
+    from edgecervix.training.data.pseudo_labels import box_as_mask
+    from edgecervix.training.job import Job, run
+    from edgecervix.training.label_free.guided import guide_ancestor, guided_samples
+    from edgecervix.training.loop import Schedule
+    from edgecervix.training.output import Output
+    from edgecervix.training.pretrained import ancestor, pretrained_edgenet
+
+    options, notes = request.options, {}
+    ancestry, gate_on = [ancestor(ENCODER, options.encoder_weights)], [*val, *samples]
+    if isinstance(options, GuidedOptions):
+        ancestry, gate_on, notes = [guide_ancestor(options), *ancestry], [*samples], {"cervix_share": options.share}
+        samples = guided_samples(options, samples, progress)
+    elif not any(sample.mask_from for sample in samples):
+        samples = list(map(box_as_mask, samples))
+    output = Output.of(request, ancestry, gate_on, tells_other_scenes=True)
+    job = Job(output, pools_of(samples), val, replace(Schedule(_STEPS), **options.schedule()))
+    return run(job, lambda: pretrained_edgenet(options.encoder_weights), progress, **notes)
+
+
+EDGENET: Method = {
+    QUICK: Recipe(_train, EdgeNetOptions, size_multiple=32),
+    GUIDED: Recipe(_train, GuidedEdgeNetOptions, label_free=True, size_multiple=32),
+}

@@ -1,0 +1,1 @@
+"""The accuracy gate, and the repair of a candidate that fails it."""

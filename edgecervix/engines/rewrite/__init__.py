@@ -1,0 +1,1 @@
+"""Writes a graph in FP16 and INT8."""

@@ -1,0 +1,1 @@
+"""Scores, comparisons of engines, and latency profiles."""

@@ -1,0 +1,1 @@
+"""What is stored: models and their graphs, engines, gate results, captures and latency records."""

@@ -1,0 +1,35 @@
+"""Stored latency figures, from `profile` and from `stream`."""
+
+from dataclasses import dataclass
+
+from edgecervix.core.types import Size
+from edgecervix.formats.stored import Record, Stored
+
+Summary = dict[str, dict[str, float]]
+
+
+class Timing(Record):
+    model: str
+    backend: str
+    precision: str
+    device: str | None
+    size_wh: Size
+    frames: int
+    dropped: int = 0
+    fps: float
+    latency_ms: Summary
+
+
+class Profile(Stored):
+    hardware: str
+    engines: list[Timing]
+
+
+@dataclass(frozen=True)
+class StreamProfile:
+    frames: int
+    dropped: int
+    damaged: int  # among the dropped
+    without_outline: int  # among the frames, since the engine failed
+    fps: float
+    latency_ms: Summary

@@ -1,0 +1,1 @@
+"""Where the frame loop gets its frames. A camera keeps only its newest; a file loses none."""

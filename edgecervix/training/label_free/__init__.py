@@ -1,0 +1,1 @@
+"""Learning with no labels: clustering, and the self-supervised guide."""
