@@ -27,7 +27,7 @@ class Segmenter:
 
     def __init__(self, runner: Runner, manifest: EngineManifest) -> None:
         self.manifest = manifest
-        self.outliner = Outliner(runner)
+        self.outliner = Outliner(runner, manifest.model.behaviour)
         self._tracker = Tracker()
         self._lock = threading.Lock()
         self._closed = False

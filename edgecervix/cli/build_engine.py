@@ -47,7 +47,7 @@ def build_engine(
     ] = None,
 ) -> None:
     """Build the fastest engine that keeps the model's accuracy."""
-    from edgecervix.core.files import check_output, write_file
+    from edgecervix.core.files import check_outputs, write_file
     from edgecervix.core.schema import read_settings
     from edgecervix.data.dataset import pooled
     from edgecervix.engines.gate.settings import GateSettings
@@ -56,7 +56,7 @@ def build_engine(
     from edgecervix.reports.build import CANDIDATE_COLUMNS, build_report, candidate_row, gate_summary
 
     check_engine_folder(out or DEFAULT_ROOT)
-    check_output(report, [model, settings_file, exclude])
+    check_outputs([report], [model, settings_file, exclude])
     if images and not (report and data):
         raise InputError("--images puts pictures from --data into a --report. Give both.")
     settings = read_settings(GateSettings, settings_file) if settings_file else GateSettings()

@@ -20,14 +20,13 @@ def check_data(
     exclude: ExcludeOption = None,
 ) -> None:
     """Count a dataset's images and labels, and find bad files, duplicates and leaks between splits."""
-    from edgecervix.core.files import check_output, write_file
+    from edgecervix.core.files import check_outputs, write_file
     from edgecervix.data.audit import COLUMNS, Audit
     from edgecervix.data.readers.layouts import open_datasets
     from edgecervix.reports.pictures import contact_sheet
 
     opened = open_datasets(datasets, classes or (), exclude)
-    for output in (sheet, write_exclude):
-        check_output(output, [exclude, *(file for dataset in opened for file in dataset.files)])
+    check_outputs((sheet, write_exclude), [exclude, *(file for dataset in opened for file in dataset.files)])
     if sheet and sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise InputError(f"{sheet} must end in .jpg or .png.")
     audit = Audit(opened, lambda looks, total: counted(looks, "Checking", total))

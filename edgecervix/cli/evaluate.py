@@ -31,15 +31,14 @@ def evaluate(
     """Score engines against true masks or boxes, beside the mean-mask baseline."""
     from contextlib import ExitStack
 
-    from edgecervix.core.files import check_output, write_file, write_json
+    from edgecervix.core.files import check_outputs, write_file, write_json
     from edgecervix.evaluation.comparison import compare, scorable
     from edgecervix.reports.evaluation import SCORE_COLUMNS, as_json, evaluation_report, score_rows
 
     if images and not report:
         raise InputError("--images puts pictures into a report. Add --report FILE.html.")
     opened = common.selection(classes, exclude).to_score(datasets)
-    for output in (json_file, report):
-        check_output(output, [exclude, *(file for dataset in opened for file in dataset.files)])
+    check_outputs((json_file, report), [exclude, *(file for dataset in opened for file in dataset.files)])
     labelled = [scorable(dataset) for dataset in opened]
     with ExitStack() as stack:
         segmenters = [stack.enter_context(common.load_segmenter(engine)) for engine in common.chosen(engines)]

@@ -16,13 +16,13 @@ def profile(
     frames: Annotated[int, typer.Option(min=1, help="Frames in each of three rounds.")] = 1000,
 ) -> None:
     """Time each stage from frame to outline."""
-    from edgecervix.core.files import check_output, write_file
+    from edgecervix.core.files import check_outputs, write_file
     from edgecervix.core.sizes import parse_size
     from edgecervix.evaluation.profiling import hardware, read_baseline, slowdowns, time_engine
     from edgecervix.formats.latency import Profile
 
     size_wh = parse_size(size)
-    check_output(json_file, [baseline])
+    check_outputs([json_file], [baseline])
     earlier = read_baseline(baseline) if baseline else None
     timings = []
     for engine in chosen(engines):

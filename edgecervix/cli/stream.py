@@ -35,7 +35,7 @@ def stream(
     captures: Annotated[Path | None, typer.Option(help="Keep exams and their captures in this folder.")] = None,
 ) -> None:
     """Show a camera, a video or the demo with the cervix outlined."""
-    from edgecervix.core.files import check_output, write_json
+    from edgecervix.core.files import check_outputs, write_json
     from edgecervix.core.schema import validated
     from edgecervix.live.config import StreamConfig, read_config
     from edgecervix.live.session import Session, run
@@ -52,8 +52,7 @@ def stream(
         raise InputError("Captures are made from the page. Use --display web with --captures.")
     if save and (save.suffix.lower() != ".mp4" or (demo and not frames)):
         raise InputError("--save needs a file that ends in .mp4 and, since the demo never ends, --frames with --demo.")
-    for output in (profile, save):
-        check_output(output, [video, config])
+    check_outputs((profile, save), [video, config])
 
     figures = run(Session(settings, video, web, browser, config is not None, save, frames), load_segmenter, say)
     latency_table(figures.latency_ms)

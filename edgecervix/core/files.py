@@ -82,15 +82,18 @@ def write_json(path: Path, value: Any) -> None:
     write_file(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def check_output(path: Path | None, inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse, before any long work, an output file that is an input or cannot be written."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is one of this command's inputs and would be overwritten. Name another file.")
-    check_output_folder(path.parent)
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any long work, an output file that is an input, is named twice or cannot be written."""
+    paths, sources = list(filter(None, outputs)), list(filter(None, inputs))
+    for number, path in enumerate(paths):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+            raise InputError(f"{path} is one of this command's inputs and would be overwritten. Name another file.")
+        # Letter case is folded, as a stick's or a Mac's file system does.
+        if any(str(path.resolve()).casefold() == str(other.resolve()).casefold() for other in paths[:number]):
+            raise InputError(f"{path} is named for two outputs, and one would replace the other. Name two files.")
+        check_output_folder(path.parent)
 
 
 def check_output_folder(folder: Path) -> None:

@@ -10,7 +10,7 @@ from edgecervix.core.types import Array, Box, Mask, Size
 from edgecervix.data.dataset import Sample
 from edgecervix.evaluation.statistics import Estimate, estimate
 from edgecervix.imaging.images import read_header
-from edgecervix.imaging.outlines import raw_mask, trace
+from edgecervix.imaging.outlines import raw_mask
 from edgecervix.imaging.overlap import box_iou, box_of, dice, iou_from_dice
 from edgecervix.inference.outliner import Outliner
 
@@ -50,8 +50,7 @@ def score(sample: Sample, predicted: Mask, truth: Mask | None) -> Score:
 
 def predict(outliner: Outliner, sample: Sample, *, raw: bool = False) -> Mask:
     picture = outliner.read(sample.image)
-    logits, presence = outliner.maps(picture.pixels)
-    return raw_mask(logits, picture.size_wh) if raw else trace(logits, presence, picture.size_wh).mask
+    return raw_mask(outliner.maps(picture.pixels)[0], picture.size_wh) if raw else outliner(picture).mask
 
 
 def score_samples(outliner: Outliner, samples: Iterable[Sample], *, raw: bool = False) -> list[Score]:

@@ -11,6 +11,7 @@ from edgecervix.core.choices import Variant
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import read_bytes, sha256, write_file
 from edgecervix.core.types import Array, Size
+from edgecervix.formats.behaviour import Behaviour
 from edgecervix.formats.gate import Comparison
 from edgecervix.formats.stored import Record, Stored, read_stored
 
@@ -49,9 +50,19 @@ class ModelInfo(Record):
     tells_other_scenes: bool  # false without a presence head: it may outline things that are no cervix
     ancestry: list[Ancestor]
     mean_mask: list[str] | None = None  # rows of hexadecimal bytes, for the baseline in `evaluate`
+    behaviour: Behaviour = Behaviour()
 
     def __str__(self) -> str:
         return f"{self.name} ({self.method}, {self.recipe} recipe)" if self.recipe else self.name
+
+    @property
+    def research_only(self) -> bool:
+        return any("research" in ancestor.terms.lower() for ancestor in self.ancestry)
+
+    @property
+    def terms(self) -> str:
+        """Those of all its ancestors, each once."""
+        return "; ".join(dict.fromkeys(term for ancestor in self.ancestry for term in ancestor.terms.split("; ")))
 
     def mean_mask_array(self) -> Array | None:
         rows = [list(bytes.fromhex(row)) for row in self.mean_mask or []]

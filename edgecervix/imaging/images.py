@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,8 @@ class Header:
 class Picture:
     pixels: Image  # upright, and perhaps decoded at a reduced size
     size_wh: Size  # at full size
+    # Decodes the whole upright picture again, at this size or more. None where `pixels` is all that there is.
+    finer: Callable[[Size], Image] | None = None
 
 
 def size_of(array: Array) -> Size:
@@ -74,7 +76,7 @@ def decode_jpeg(data: bytes, at_least_wh: Size | None = None) -> Picture:
         if not _PADDING.search(str(error)) or not data.rstrip(b"\0").endswith(b"\xff\xd9"):
             raise
         pixels = simplejpeg.decode_jpeg(data, "BGR", strict=False, **reduced)
-    return Picture(pixels, (width, height))
+    return Picture(pixels, (width, height), (lambda wh: decode_jpeg(data, wh).pixels) if factor > 1 else None)
 
 
 def encode_jpeg(image: Image, quality: int = 85) -> bytes:
@@ -131,7 +133,9 @@ def read_picture(path: Path, at_least_wh: Size | None = None) -> Picture:
             pixels = decode_jpeg(read_bytes(path), stored_least).pixels
         else:
             pixels = _to_bgr(path, image)
-    return Picture(upright(pixels, header.orientation), header.size_wh)
+    reduced = size_of(pixels) != header.stored_wh
+    finer = (lambda wh: read_picture(path, wh).pixels) if reduced else None
+    return Picture(upright(pixels, header.orientation), header.size_wh, finer)
 
 
 def read_image(path: Path) -> Image:

@@ -1,6 +1,6 @@
 """What one frame gave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -11,6 +11,7 @@ from edgecervix.core.types import Array, Image, Mask, Size
 
 # Green: no tissue, stain or acetowhite lesion has this colour.
 OUTLINE_BGR = (80, 255, 0)
+UNSURE_BELOW = 0.85  # of expected_dice
 _SUBPIXEL_BITS = 4
 
 
@@ -21,6 +22,7 @@ class Result:
     outline: Array  # (N, 2) float32 x, y in the frame's pixels; empty if not found
     confidence: float  # 0 to 1, that a cervix is in view
     size_wh: Size
+    expected_dice: float | None = None  # 0 to 1, how good the outline probably is; None without a calibration
 
     @property
     def found(self) -> bool:
@@ -44,7 +46,7 @@ class Result:
     def resized(self, size_wh: Size) -> "Result":
         """The same region in a resized frame."""
         outline = (self.outline + 0.5) * np.divide(size_wh, self.size_wh) - 0.5
-        return Result(outline.clip(0, np.subtract(size_wh, 1)).astype(np.float32), self.confidence, size_wh)
+        return replace(self, outline=outline.clip(0, np.subtract(size_wh, 1)).astype(np.float32), size_wh=size_wh)
 
     def draw(self, frame: Image, colour_bgr: tuple[int, int, int] = OUTLINE_BGR) -> Image:
         """Return a copy of the frame with a thin, unfilled outline."""

@@ -7,6 +7,7 @@ from time import perf_counter
 from edgecervix.backends.base import Runner
 from edgecervix.core.errors import EdgeCervixError
 from edgecervix.core.types import Array, Image, Size
+from edgecervix.formats.behaviour import Behaviour
 from edgecervix.imaging.images import Picture, read_picture, size_of
 from edgecervix.imaging.outlines import trace
 from edgecervix.imaging.result import Result
@@ -16,8 +17,8 @@ from edgecervix.imaging.sampling import doubled, shrink
 class Outliner:
     """For one thread at a time."""
 
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
+    def __init__(self, runner: Runner, behaviour: Behaviour | None = None) -> None:
+        self.runner, self.behaviour = runner, behaviour or Behaviour()
         self.size_wh = size_of(runner.image)
         self._marks = (0.0, 0.0, 0.0)
 
@@ -32,9 +33,10 @@ class Outliner:
             raise EdgeCervixError("The engine's output is not finite. Rebuild it with edgecervix build-engine.")
         return logits, presence
 
-    def __call__(self, pixels: Image, size_wh: Size | None = None) -> Result:
-        """`size_wh` is the frame's full size, where `pixels` were decoded at a reduced one."""
-        return trace(*self.maps(pixels), size_wh or size_of(pixels))
+    def __call__(self, frame: Image | Picture, size_wh: Size | None = None) -> Result:
+        """The result is at `size_wh`, or else at the frame's full size."""
+        picture = frame if isinstance(frame, Picture) else Picture(frame, size_of(frame))
+        return trace(*self.maps(picture.pixels), size_wh or picture.size_wh)
 
     def read(self, path: Path) -> Picture:
         """Decode no more of a file than the network can use."""
