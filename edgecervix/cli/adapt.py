@@ -36,9 +36,9 @@ def adapt(
 
     check_out(out)
     parent = Model.open(model)
+    say(f"Adapting model {parent.info.name}{common.terms_note(parent.info)}, judged in FP32 on ONNX Runtime")
     if model is None:
         common.note_other_models()
-    say(f"Adapting model {parent.info.name}, judged in FP32 on ONNX Runtime")
     samples, held_out = common.selection(classes, exclude).labelled_split(datasets, val or [], adapting.HELD_OUT, seed)
     if not (adapted := adapting.adapt(parent, samples, held_out, out, steps, seed, say)):
         return

@@ -41,10 +41,10 @@ SeedOption = Annotated[int, typer.Option(min=0, max=2**31, help="Seeds the split
 def load_segmenter(engine: Path | None) -> "Segmenter":
     from edgecervix.api import Segmenter
 
+    segmenter = Segmenter.load(engine, progress=complain)
+    say(f"Running {segmenter.manifest}{terms_note(segmenter.manifest.model)}")
     if engine is None:
         note_other_models()
-    segmenter = Segmenter.load(engine, progress=complain)
-    say(f"Running {segmenter.manifest}")
     note_limits(segmenter.manifest.model)
     note_idle_accelerators()
     return segmenter
@@ -53,6 +53,11 @@ def load_segmenter(engine: Path | None) -> "Segmenter":
 def chosen(engines: Sequence[Path] | None) -> Sequence[Path | None]:
     """None stands for the starter."""
     return list(engines or ()) or [None]
+
+
+def terms_note(model: "ModelInfo") -> str:
+    """To end the first line of a command that runs or builds the model."""
+    return " (for research and evaluation only)" if model.research_only else ""
 
 
 def note_limits(model: "ModelInfo") -> None:

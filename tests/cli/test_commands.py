@@ -1,10 +1,6 @@
 import subprocess
 import sys
 
-from edgecervix.data.phantom import phantom
-
-IMAGE, MASK = phantom(0, (320, 240))
-
 
 def test_help_imports_no_runtime_and_no_numpy():
     code = "import sys, edgecervix.cli.main;"

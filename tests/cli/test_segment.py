@@ -5,9 +5,11 @@ import numpy as np
 from PIL import Image
 
 from edgecervix.core.files import write_file
-from edgecervix.data.phantom import write_phantoms
+from edgecervix.data.phantom import phantom, write_phantoms
 from edgecervix.imaging.images import encode_jpeg, read_image
 from edgecervix.imaging.overlap import dice
+
+IMAGE, MASK = phantom(0, (320, 240))
 
 
 def results(folder="out"):
