@@ -5,10 +5,14 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from edgecervix.core.choices import BackendName, Precision, Variant
-from edgecervix.core.errors import InputError
+from edgecervix.core.errors import EdgeCervixError, InputError
 from edgecervix.core.hardware import cpu_name, sums_int8_exactly
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Array, Image
+
+
+class DeviceLostError(EdgeCervixError):
+    """This process can never infer again, as after a sticky CUDA error. Only a new process can."""
 
 
 class Runner(Protocol):
@@ -18,7 +22,7 @@ class Runner(Protocol):
     stage_ms: dict[str, float]  # parts of the last call, where the runtime has any
 
     def infer(self) -> tuple[Array, float]:
-        """The (h, w) logit map, valid until the next call, and the presence score."""
+        """The (h, w) logit map, valid until the next call, and the presence score. May raise DeviceLostError."""
 
     def close(self) -> None: ...
 
