@@ -17,7 +17,7 @@ _TICK = Fraction(1, 90_000)
 
 
 @contextmanager
-def outlined_video(path: Path) -> Iterator[Callable[[View], None]]:
+def outlined_video(path: Path, cut_short: Callable[[], bool] = lambda: False) -> Iterator[Callable[[View], None]]:
     """Yields what writes each view to an H.264 MP4. The file appears only once it is whole."""
     import av
 
@@ -45,6 +45,8 @@ def outlined_video(path: Path) -> Iterator[Callable[[View], None]]:
             container.mux(stream.encode(frame))
 
         yield write
+        if cut_short():
+            raise EdgeCervixError(f"Stopped before the video's end, so {path} was not written. Run it again.")
         if last_tick < 0:
             raise EdgeCervixError(f"No frame arrived, so {path} was not written. Check the source.")
         container.mux(stream.encode(None))

@@ -8,6 +8,8 @@ from edgecervix.core.errors import EdgeCervixError, InputError
 from edgecervix.core.progress import Progress
 from edgecervix.formats.captures import SourceKind
 from edgecervix.imaging.frames import Frame, Frames
+from edgecervix.live.sources.base import SourceState
+from edgecervix.live.sources.timing import Pace
 
 _RETRY_S = 0.2
 
@@ -18,7 +20,7 @@ class Camera:
     kind: SourceKind = "camera"
 
     def __init__(self, name: str, connect: Callable[[], Frames], say: Progress, *, wait_at_start: bool) -> None:
-        self.dropped = 0
+        self.dropped, self._pace = 0, Pace()
         self._name, self._connect, self._say, self._patient = name, connect, say, wait_at_start
         self._newest: Frame | None = None
         self._failure: EdgeCervixError | None = None
@@ -33,6 +35,9 @@ class Camera:
                 raise self._failure
             frame, self._newest = self._newest, None
             return frame
+
+    def state(self) -> SourceState:
+        return SourceState(self._pace.interval_s)
 
     def close(self) -> None:
         self._closed.set()
@@ -68,6 +73,8 @@ class Camera:
             self._closed.wait(_RETRY_S)
 
     def _offer(self, frame: Frame | None) -> None:
+        if frame:
+            self._pace.add(frame.arrived)
         with self._changed:
             self.dropped += frame is None or self._newest is not None
             self._newest = frame or self._newest

@@ -6,9 +6,9 @@ from time import perf_counter
 from edgecervix.core.errors import InputError
 from edgecervix.imaging.frames import Frame, Frames
 from edgecervix.imaging.video import demux
-from edgecervix.live.config import StreamConfig
 from edgecervix.live.sources import mjpeg
 from edgecervix.live.sources.addresses import public_name
+from edgecervix.live.sources.settings import CameraSettings
 
 _SCHEMES = ("http", "https", "rtsp", "rtsps")
 _READ_TIMEOUT_S = 1.3
@@ -16,7 +16,7 @@ _FIRST_OPEN_TIMEOUT_S = 6.0
 
 
 class NetworkCamera:
-    def __init__(self, config: StreamConfig) -> None:
+    def __init__(self, config: CameraSettings) -> None:
         scheme, _, rest = (config.camera or "").partition("://")
         self._url, self._rotation = f"{scheme.lower()}://{rest}", config.rotation
         self._open_timeout_s = _FIRST_OPEN_TIMEOUT_S

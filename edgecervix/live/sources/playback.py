@@ -4,6 +4,8 @@ from time import perf_counter, sleep
 
 from edgecervix.formats.captures import SourceKind
 from edgecervix.imaging.frames import Frame, Frames
+from edgecervix.live.sources.base import SourceState
+from edgecervix.live.sources.timing import Pace
 
 
 class Playback:
@@ -12,6 +14,7 @@ class Playback:
     def __init__(self, kind: SourceKind, frames: Frames, *, paced: bool) -> None:
         self.kind, self.dropped = kind, 0
         self._frames, self._paced = frames, paced
+        self._pace, self._ended = Pace(), False
         self._held: Frame | None = None
         self._origin: float | None = None
 
@@ -19,6 +22,7 @@ class Playback:
         try:
             frame, self._held = self._held or next(self._frames), None
         except StopIteration:
+            self._ended = True
             raise EOFError from None
         if frame is None:
             self.dropped += 1
@@ -32,7 +36,11 @@ class Playback:
                 self._held = frame
                 return None
         frame.arrived = perf_counter()
+        self._pace.add(frame.arrived)
         return frame
+
+    def state(self) -> SourceState:
+        return SourceState(self._pace.interval_s, ended=self._ended)
 
     def close(self) -> None:
         self._frames.close()

@@ -9,14 +9,14 @@ import cv2
 from edgecervix.core.errors import InputError
 from edgecervix.core.progress import Progress
 from edgecervix.imaging.frames import Frame, Frames
-from edgecervix.live.config import StreamConfig
 from edgecervix.live.sources.addresses import public_name
+from edgecervix.live.sources.settings import CameraSettings
 
 _MANUAL_EXPOSURE = 1  # V4L2's V4L2_EXPOSURE_MANUAL
 
 
 class UsbCamera:
-    def __init__(self, config: StreamConfig, say: Progress) -> None:
+    def __init__(self, config: CameraSettings, say: Progress) -> None:
         self._config, self._say = config, say
 
     def frames(self) -> Frames:
