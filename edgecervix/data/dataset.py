@@ -8,6 +8,7 @@ from typing import NamedTuple
 from edgecervix.core.errors import InputError, bullets
 from edgecervix.core.parallel import in_order
 from edgecervix.core.types import Box, Mask
+from edgecervix.formats.provenance import Maker
 from edgecervix.imaging.images import Header, read_header, read_picture
 
 
@@ -27,6 +28,7 @@ class Sample:
     box_from: Callable[[Header], Box] | None = None
     model_labelled: bool = False
     synthetic: bool = False
+    made_by: Maker | None = None  # of a model-labelled label, where the files say which model made it
 
     @property
     def labelled(self) -> bool:
@@ -49,7 +51,7 @@ class Sample:
         return self.box_from(read_header(self.image)) if self.box_from else None
 
     def without_labels(self) -> "Sample":
-        return replace(self, mask_from=None, box_from=None, model_labelled=False)
+        return replace(self, mask_from=None, box_from=None, model_labelled=False, made_by=None)
 
     def problem(self) -> str | None:
         try:
