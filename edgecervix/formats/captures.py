@@ -58,6 +58,8 @@ class CaptureRecord(Stored):
     acid_applied: bool | None = None
     phase: Phase | None = None  # only as the nurse marked it
     expected_dice: float | None = None
+    mask_digest: str | None = None  # tells the model's mask from a corrected one, even if an editor strips its mark
+    model_terms: str | None = None
     device_id: str | None = None
     software_version: str | None = None
 
