@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgecervix.evaluation.statistics import estimate
+from edgecervix.evaluation.statistics import LEAST_CASES, Estimate, estimate
 from edgecervix.imaging.overlap import box_iou, box_of, dice, iou_from_dice
 
 
@@ -36,3 +36,21 @@ def test_repeated_shots_of_one_case_do_not_narrow_the_interval():
     values = np.random.default_rng(0).normal(0, 1, 20)
     once, repeated = estimate(values), estimate(np.repeat(values, 10), [f"{n:02d}" for n in np.repeat(range(20), 10)])
     assert repeated.high - repeated.low == pytest.approx(once.high - once.low)
+
+
+@pytest.mark.parametrize("cases", range(1, LEAST_CASES + 1))
+def test_few_cases_carry_no_interval_however_many_shots_they_have(cases):
+    found = estimate(np.linspace(0.1, 0.2, 60), [str(n % cases) for n in range(60)])
+    assert (found.n, found.cases, found.mean) == (60, cases, pytest.approx(0.15))
+    assert found.above_zero == (found.low is not None) == ("no interval" not in str(found)) == (cases == LEAST_CASES)
+
+
+def test_few_cases_get_students_wider_interval():
+    values = np.random.default_rng(0).normal(0, 1, 10)
+    found = estimate(values)
+    assert found.high - found.low == pytest.approx(2 * 2.262 * values.std(ddof=1) / 10**0.5, rel=0.08)
+
+
+def test_a_small_difference_is_not_rounded_to_nothing():
+    assert str(Estimate(-0.00021, -0.00034, -0.00008, 30, 30)) == "-0.00021 (-0.00034 to -0.00008)"
+    assert str(Estimate(0.96543, 0.9581, 0.9712, 30, 30)) == "0.965 (0.958 to 0.971)"
