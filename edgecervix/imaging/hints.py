@@ -1,73 +1,52 @@
 """One hint at a time for whoever holds the colposcope."""
 
+import math
+from collections import deque
 from collections.abc import Callable
+from time import monotonic
 
-import cv2
-
-from edgecervix.core.choices import Choice
 from edgecervix.core.types import Image
-from edgecervix.imaging.quality import BLURRED_BELOW, WORKING_WH, quality
+from edgecervix.imaging.images import Picture
+from edgecervix.imaging.quality import Hint
 from edgecervix.imaging.result import Result
 
-_DARK_BELOW = 70
-_GLARE_ABOVE = 0.08
-_OFF_CENTRE = 0.18  # of the frame's width or height
-_FAR_BELOW, _NEAR_ABOVE = 0.14, 0.85  # the outline's share of the frame
 _EVERY_SECONDS, _AGREEING = 0.15, 3
 
 
-class Hint(Choice):
-    """In order of urgency."""
-
-    TOO_DARK = "too_dark"
-    NO_CERVIX = "no_cervix"
-    CENTRE = "centre"
-    CLOSER = "closer"
-    BACK = "back"
-    OUT_OF_FOCUS = "out_of_focus"
-    GLARE = "glare"
-
-
 def hints(pixels: Image, result: Result) -> list[Hint]:
-    small = result.resized(WORKING_WH)
-    look = quality(pixels, small.mask)
-    applies = {Hint.TOO_DARK: look.brightness < _DARK_BELOW, Hint.NO_CERVIX: not result.found}
-    if result.found:
-        moments = cv2.moments(small.outline)
-        area = moments["m00"] or 1.0
-        share = area / (WORKING_WH[0] * WORKING_WH[1])
-        offset = max(
-            abs(moments[key] / area / side - 0.5) for key, side in zip(("m10", "m01"), WORKING_WH, strict=True)
-        )
-        applies |= {
-            Hint.CENTRE: offset > _OFF_CENTRE,
-            Hint.CLOSER: share < _FAR_BELOW,
-            Hint.BACK: share > _NEAR_ABOVE,
-            Hint.OUT_OF_FOCUS: look.sharpness < BLURRED_BELOW,
-            Hint.GLARE: look.glare_share > _GLARE_ABOVE,
-        }
-    return [hint for hint in Hint if applies.get(hint)]
+    """`pixels` may be a reduced copy of the result's frame."""
+    return result.quality(Picture(pixels, result.size_wh)).hints
 
 
 class HintSteadier:
-    """Changes its hint only when several looks in a row agree, so that it can be read."""
+    """The live view's hint, slow enough to be read. Use one for each camera.
+
+    A hint comes when it has applied at three looks in a row, and goes when it has applied at none of three.
+    """
 
     def __init__(self) -> None:
         self._shown: Hint | None = None
-        self._recent: list[Hint | None] = []
-        self._looked = -_EVERY_SECONDS
+        self._recent: deque[list[Hint]] = deque(maxlen=_AGREEING)
+        self._looked = -math.inf
 
-    def update(self, pixels: Callable[[], Image], result: Result, now: float) -> Hint | None:
-        """`pixels` is called only when it is time to look."""
+    def update(
+        self, frame: Image | Picture | Callable[[], Image], result: Result, now: float | None = None
+    ) -> Hint | None:
+        """Call it with every frame and its result. Returns the hint to show, or None.
+
+        `frame` is as for `Result.quality`, or a function that gives its pixels, called only when it is time to look.
+        `now` is in seconds, such as a frame's place in a video. Default: the monotonic clock.
+        """
+        now = monotonic() if now is None else now
         # The words must never contradict the outline.
-        contradicts = (
-            self._shown is not None
-            and self._shown is not Hint.TOO_DARK
-            and result.found == (self._shown is Hint.NO_CERVIX)
-        )
-        if contradicts or now - self._looked >= _EVERY_SECONDS:
-            self._looked = now
-            self._recent = [*self._recent[1 - _AGREEING :], next(iter(hints(pixels(), result)), None)]
-            if contradicts or len(set(self._recent)) == 1:
-                self._shown = self._recent[-1]
+        if self._shown not in (None, Hint.TOO_DARK) and result.found == (self._shown is Hint.NO_CERVIX):
+            self._recent.clear()
+        elif 0 <= now - self._looked < _EVERY_SECONDS:
+            return self._shown
+        self._looked = now
+        self._recent.append(hints(frame(), result) if callable(frame) else result.quality(frame).hints)
+        self._shown = next(filter(self._holds, Hint), None)
         return self._shown
+
+    def _holds(self, hint: Hint) -> bool:
+        return (any if hint is self._shown else all)(hint in look for look in self._recent)

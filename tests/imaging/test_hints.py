@@ -1,7 +1,8 @@
 import pytest
 
 from edgecervix.data.phantom import phantom
-from edgecervix.imaging.hints import Hint, HintSteadier, hints
+from edgecervix.imaging.hints import HintSteadier, hints
+from edgecervix.imaging.quality import Hint
 from tools.starter.hints import SPOILERS
 
 IMAGE, MASK = phantom(1)
@@ -27,3 +28,18 @@ def test_a_hint_waits_for_agreement_but_never_contradicts_the_outline(segmenter)
     for _ in range(3):
         shown = guide.update(IMAGE.copy, segmenter(IMAGE * 0), next(clock))
     assert shown is Hint.NO_CERVIX and guide.update(IMAGE.copy, result, 8.01) is None
+
+
+@pytest.mark.parametrize("first", [Hint.TOO_DARK, Hint.GLARE, Hint.CENTRE])
+def test_a_hint_goes_once_it_no_longer_applies_whatever_follows_it(segmenter, first):
+    spoiled, blurred = (SPOILERS[hint](IMAGE, MASK) for hint in (first, Hint.OUT_OF_FOCUS))
+    guide, frames = HintSteadier(), [spoiled] * 3 + [IMAGE, blurred] * 3
+    shown = [guide.update(frame, segmenter(frame), second) for second, frame in enumerate(frames)]
+    assert shown[2] is first and shown[5:] == [None] * 4
+
+
+def test_the_steadier_looks_a_few_times_a_second_and_follows_a_video_that_starts_again(segmenter):
+    guide, result, looks = HintSteadier(), segmenter(IMAGE), []
+    for now in (5.0, 5.05, 5.1, 5.2, 0.0):
+        guide.update(lambda now=now: looks.append(now) or IMAGE, result, now)
+    assert looks == [5.0, 5.2, 0.0]
