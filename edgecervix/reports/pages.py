@@ -9,12 +9,15 @@ from typing import Any
 from edgecervix.core.types import Image
 from edgecervix.imaging.images import encode_jpeg
 
+_LONGEST_WORD = 13  # that a table keeps in one piece
+
 
 def render(template: str, **values: Any) -> str:
     import jinja2
 
     loader = jinja2.PackageLoader("edgecervix.reports")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.tests["long_worded"] = lambda cell: any(len(word) > _LONGEST_WORD for word in str(cell).split())
     return environment.get_template(template).render(**values)
 
 
