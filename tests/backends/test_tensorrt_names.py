@@ -8,14 +8,18 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from tests.support.fake_cuda import graph_calls
+
 _CHECK = """
-import functools, json, os, re, sys
+import functools, importlib, json, os, re, sys
 sys.setdlopenflags(os.RTLD_LAZY)
-import tensorrt_bindings as trt
+trt = importlib.import_module(sys.argv[1])
 faults = []
 for name, count in json.load(sys.stdin).items():
     try:
@@ -41,6 +45,17 @@ def names_of(owner, prefix=""):
                 yield from names_of(member, f"{prefix}{name}.")
 
 
+def checked_version(double, real, environment=None):
+    names = dict(names_of(double)) | {"Builder.no_such_name": None}
+    child = subprocess.run(
+        [sys.executable, "-c", _CHECK, real], input=json.dumps(names), env=environment, capture_output=True, text=True
+    )
+    assert child.returncode == 0, child.stderr
+    version, faults = json.loads(child.stdout)
+    assert len(names) > 40 and faults == ["Builder.no_such_name is missing"]
+    return version
+
+
 @pytest.mark.parametrize(("release", "version"), [("oldest", "10.3."), ("newest", "11.")])
 def test_every_name_is_in_nvidias_bindings(fake_gpu, tmp_path, release, version):
     bindings = Path(sys.prefix, "tensorrt-bindings", release)
@@ -54,12 +69,23 @@ def test_every_name_is_in_nvidias_bindings(fake_gpu, tmp_path, release, version)
     for library in ("nvinfer", "nvonnxparser", "nvinfer_plugin"):
         for major in range(10, 14):
             Path(f"lib{library}.so.{major}").symlink_to("empty.so")
-    names = dict(names_of(sys.modules["tensorrt"])) | {"Builder.no_such_name": None}
     environment = os.environ | {"PYTHONPATH": str(bindings), "LD_LIBRARY_PATH": str(tmp_path)}
-    child = subprocess.run(
-        [sys.executable, "-c", _CHECK], input=json.dumps(names), env=environment, capture_output=True, text=True
-    )
-    assert child.returncode == 0, child.stderr
-    found, faults = json.loads(child.stdout)
-    assert found >= version and len(names) > 40
-    assert faults == ["Builder.no_such_name is missing"]
+    assert checked_version(sys.modules["tensorrt"], "tensorrt_bindings", environment) >= version
+
+
+def test_every_name_is_in_tensorrt_for_rtx(fake_rtx):
+    if not find_spec("tensorrt_rtx_bindings"):
+        pytest.skip("needs TensorRT for RTX, which `make test` installs on x86-64 Linux")
+    assert checked_version(sys.modules["tensorrt_rtx"], "tensorrt_rtx") >= "1.7"
+
+
+def test_every_graph_call_is_in_cudas_header(fake_gpu):
+    header = next(Path(sysconfig.get_path("purelib")).glob("nvidia/*/include/cuda.h"), None)
+    if not header:
+        pytest.skip("needs cuda.h, which comes with PyTorch's CUDA build")
+    text = header.read_text()
+    assert re.search(r"CU_STREAM_CAPTURE_MODE_THREAD_LOCAL += 1", text)
+    for name, call in vars(graph_calls(fake_gpu)).items():
+        alias = re.search(rf"#define (\w+) +(__CUDA_API_PTSZ\()?{name}\b", text)  # the name that C programs use
+        declared = re.search(rf"CUDAAPI {alias[1] if alias else name}\((.*)\);", text)
+        assert declared[1].count(",") + 1 == call.arguments

@@ -1,23 +1,21 @@
-"""Strict doubles of `tensorrt` and `pycuda.driver`, which compute through ONNX Runtime.
+"""Strict doubles of `pycuda.driver` and of the CUDA driver's graph calls. fake_tensorrt.py runs on them.
 
-They have only the names that the backend uses, and test_tensorrt_names.py holds each against NVIDIA's bindings.
 Queued work runs only on `synchronize`, and memory that it has yet to fill holds NaN.
 """
 
-import enum
+import ctypes
 import sys
 import threading
 import weakref
+from ctypes import POINTER, c_char_p, c_int, c_ulonglong, c_void_p
 from importlib.machinery import ModuleSpec
+from itertools import count
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
-import onnx
 
-from edgecervix.backends.onnxruntime import session
-from edgecervix.engines.rewrite.fp16 import with_explicit_rounding
-
-_PLAN = b"plan:"
+from edgecervix.backends.tensorrt import cuda_graph, library
+from tests.support import fake_tensorrt
 
 
 class Gpu:
@@ -31,6 +29,11 @@ class Gpu:
         self.failing = set()  # names of calls that report failure
         self.distort = lambda logits: logits
         self.configs = []
+        self.driver_version = 13_000
+        self.builds_finished = self.compilations = 0
+        self.launches = 0  # copies, runs and graphs handed to a stream
+        self.graphs = {}  # their work, by handle
+        self.dead = False  # after a sticky error
         self._stacks = threading.local()
 
     @property
@@ -92,36 +95,30 @@ def _driver(gpu):
         def free(self):
             gpu.require_context("free")
             gpu.block(self._address)
-            gpu.require(not any(stream.work for stream in streams.values()), "free with work in flight")
+            gpu.require(not gpu.graphs, "free of memory that a graph uses")
+            gpu.require(not any(stream._work for stream in streams.values()), "free with work in flight")
             del gpu.memory[self._address]
             gpu.destroyed.append("memory")
 
     class Stream:
         def __init__(self):
             gpu.require_context("Stream")
-            self.handle, self.work = id(self), []
+            self.handle, self._work, self._captured = id(self), [], None
             streams[self.handle] = self
+
+        def _enqueue(self, *jobs):
+            gpu.launches += self._captured is None
+            (self._work if self._captured is None else self._captured).extend(jobs)
 
         def synchronize(self):
             gpu.require_context("synchronize")
-            work, self.work = self.work, []
-            if work and "synchronize" in gpu.failing:
+            gpu.require(self._captured is None, "synchronize during a capture")
+            work, self._work = self._work, []
+            gpu.dead |= bool(work and "synchronize" in gpu.failing)
+            if gpu.dead:
                 raise Error("an illegal memory access was encountered")
             for job in work:
                 job()
-
-    class Event:
-        def __init__(self):
-            gpu.require_context("Event")
-            self._reached = False
-
-        def record(self, stream):
-            self._reached = False
-            stream.work.append(lambda: setattr(self, "_reached", True))
-
-        def time_till(self, end):
-            gpu.require(self._reached and end._reached, "event read before synchronising")
-            return 0.01
 
     def pagelocked_zeros(shape, dtype):
         gpu.require_context("pagelocked_zeros")
@@ -134,19 +131,19 @@ def _driver(gpu):
         gpu.require(gpu.block(int(device)).nbytes == host.nbytes, "copy of the wrong size")
         raw = host.reshape(-1).view(np.uint8)
         if up:
-            stream.work.append(lambda: np.copyto(gpu.block(int(device)), raw))
+            stream._enqueue(lambda: np.copyto(gpu.block(int(device)), raw))
         else:
             raw[:] = 255
-            stream.work.append(lambda: np.copyto(raw, gpu.block(int(device))))
+            stream._enqueue(lambda: np.copyto(raw, gpu.block(int(device))))
 
     gpu.streams = streams
     return {
         "Error": Error,
         "init": lambda: None,
+        "get_driver_version": lambda: gpu.driver_version,
         "Context": Context,
         "Device": Device,
         "Stream": Stream,
-        "Event": Event,
         "mem_alloc": Allocation,
         "pagelocked_zeros": pagelocked_zeros,
         "memcpy_htod_async": lambda device, host, stream: copy(host, device, stream, up=True),
@@ -154,158 +151,80 @@ def _driver(gpu):
     }
 
 
-def _tensorrt(gpu):
-    data_type = enum.Enum("DataType", "FLOAT UINT8")
+def graph_calls(gpu):
+    """C functions, so that an argument which ctypes would truncate or misplace fails here too."""
+    handles, calls, text = count(1 << 40), SimpleNamespace(), c_char_p(b"operation failed")
 
-    class ILogger:
-        Severity = enum.Enum("Severity", "INTERNAL_ERROR ERROR")
+    def exported(*types):
+        def add(function):
+            def call(*arguments):
+                try:
+                    gpu.require_context(function.__name__)
+                    failing = function.__name__ in gpu.failing
+                    return 901 if failing and function.__name__ != "cuStreamEndCapture" else function(*arguments) or 0
+                except Exception as error:  # it cannot pass through C
+                    gpu.violations.append(repr(error))
+                    return 1
 
-        def log(self, severity, message): ...
+            pointer = ctypes.CFUNCTYPE(c_int, *types)(call)
+            # Like a CDLL's function, the result knows nothing of its arguments' types.
+            setattr(calls, function.__name__, untyped := ctypes.cast(pointer, _Untyped))
+            untyped.arguments, untyped.target = len(types), pointer
 
-    class IProgressMonitor:
-        def phase_start(self, phase_name, parent_phase, num_steps): ...
-        def step_complete(self, phase_name, step): ...
-        def phase_finish(self, phase_name): ...
+        return add
 
-    class ITimingCache:
-        def __init__(self, stored):
-            self._stored = stored
+    @exported(c_void_p, c_int)
+    def cuStreamBeginCapture_v2(stream, mode):
+        gpu.require(gpu.streams[stream]._captured is None, "a capture within a capture")
+        gpu.require(mode == 1, "a capture that is not thread-local")
+        gpu.streams[stream]._captured = []
 
-        def serialize(self):
-            return self._stored + b"t"
+    @exported(c_void_p, POINTER(c_void_p))
+    def cuStreamEndCapture(stream, graph):
+        work, gpu.streams[stream]._captured = gpu.streams[stream]._captured, None
+        if "cuStreamEndCapture" in gpu.failing:
+            return 901
+        graph[0] = next(handles)
+        gpu.graphs[graph[0]] = SimpleNamespace(work=list(work), executable=False)
 
-    class IBuilderConfig:
-        __slots__ = ("_cache", "_cleared", "_workspace", "progress_monitor")
+    @exported(POINTER(c_void_p), c_void_p, c_ulonglong)
+    def cuGraphInstantiateWithFlags(executable, graph, flags):
+        executable[0] = next(handles)
+        gpu.graphs[executable[0]] = SimpleNamespace(work=gpu.graphs[graph].work, executable=True)
 
-        def set_memory_pool_limit(self, pool, size):
-            self._workspace = size
+    @exported(c_void_p, c_void_p)
+    def cuGraphLaunch(executable, stream):
+        gpu.require(gpu.graphs[executable].executable, "launch of a graph that is not instantiated")
+        gpu.streams[stream]._enqueue(*gpu.graphs[executable].work)
 
-        def clear_flag(self, flag):
-            self._cleared = flag
+    @exported(c_void_p)
+    def cuGraphDestroy(graph):
+        gpu.require(not gpu.graphs.pop(graph).executable, "cuGraphDestroy of an executable graph")
 
-        def create_timing_cache(self, stored):
-            return ITimingCache(stored) if set(stored) <= set(b"t") else None
+    @exported(c_void_p)
+    def cuGraphExecDestroy(executable):
+        gpu.require(gpu.graphs.pop(executable).executable, "cuGraphExecDestroy of a plain graph")
+        gpu.destroyed.append("graph")
 
-        def set_timing_cache(self, cache, ignore_mismatch):
-            self._cache = cache
-            return True
+    @exported(c_int, POINTER(c_void_p))
+    def cuGetErrorString(status, out):
+        out[0] = ctypes.cast(text, c_void_p).value
 
-    class Builder:
-        def __init__(self, logger):
-            self._logger = logger
-
-        def create_network(self, flags):
-            gpu.require(flags == 1 << 1, "a network that is not strongly typed")
-            return SimpleNamespace()
-
-        def create_builder_config(self):
-            gpu.configs.append(IBuilderConfig())
-            return gpu.configs[-1]
-
-        def build_serialized_network(self, network, config):
-            config.progress_monitor.phase_start("Timing tactics", None, 1)
-            going = config.progress_monitor.step_complete("Timing tactics", 0)
-            config.progress_monitor.phase_finish("Timing tactics")
-            if "build" in gpu.failing or not going:
-                return self._logger.log(ILogger.Severity.ERROR, "Could not find any implementation")
-            return memoryview(_PLAN + network.graph)
-
-    class OnnxParser:
-        num_errors = 0
-
-        def __init__(self, network, logger):
-            self._network = network
-
-        def parse(self, graph):
-            self._network.graph = graph
-            return True
-
-        def get_error(self, number): ...
-
-    class Owned:
-        """Must die inside the context, and before what made it."""
-
-        def _own(self, maker):
-            gpu.require_context(type(self).__name__)
-            self._maker = weakref.ref(maker) if maker else lambda: True
-
-        def __del__(self):
-            gpu.destroyed.append(type(self).__name__)
-            if not gpu.stack or self._maker() is None:
-                gpu.violations.append(f"{type(self).__name__} destroyed outside the context, or after its maker")
-
-    class IExecutionContext(Owned):
-        def __init__(self, engine):
-            self._own(engine)
-            self._session, self._tensors, self._addresses = engine._session, engine._tensors, {}
-
-        def set_tensor_address(self, name, address):
-            gpu.require(type(address) is int, "an address that is no int")
-            shape, dtype = self._tensors[name]
-            gpu.require(gpu.block(address).nbytes == np.prod(shape) * np.dtype(dtype).itemsize, "wrong size or type")
-            self._addresses[name] = address
-            return "set_tensor_address" not in gpu.failing
-
-        def execute_async_v3(self, stream_handle):
-            gpu.require_context("execute_async_v3")
-            gpu.require(self._addresses.keys() == self._tensors.keys(), "an unset tensor address")
-            if "execute_async_v3" in gpu.failing:
-                return False
-            run, tensors, addresses = self._session.run, self._tensors, dict(self._addresses)
-
-            def compute():
-                views = {n: gpu.block(a).view(tensors[n][1]).reshape(tensors[n][0]) for n, a in addresses.items()}
-                logits, presence = run(["logits", "presence"], {"image": views["image"]})
-                views["logits"][:], views["presence"][:] = gpu.distort(logits), presence
-
-            gpu.streams[stream_handle].work.append(compute)
-            return True
-
-    class ICudaEngine(Owned):
-        num_io_tensors = 3
-
-        def __init__(self, runtime, graph):
-            self._own(runtime)
-            rounded = with_explicit_rounding(onnx.load_from_string(graph)).SerializeToString()
-            self._session = session(rounded, threads=1, level="ORT_DISABLE_ALL")
-            ends = self._session.get_outputs() + self._session.get_inputs()
-            self._tensors = {end.name: (end.shape, np.uint8 if "uint8" in end.type else np.float32) for end in ends}
-
-        def get_tensor_name(self, number):
-            return list(self._tensors)[number]
-
-        def get_tensor_shape(self, name):
-            return self._tensors[name][0]
-
-        def get_tensor_dtype(self, name):
-            return data_type.UINT8 if self._tensors[name][1] is np.uint8 else data_type.FLOAT
-
-        def create_execution_context(self):
-            return None if "create_execution_context" in gpu.failing else IExecutionContext(self)
-
-    class Runtime(Owned):
-        def __init__(self, logger):
-            self._own(None)
-            self._logger = logger
-
-        def deserialize_cuda_engine(self, plan):
-            if "deserialize" in gpu.failing or not plan.startswith(_PLAN):
-                return self._logger.log(ILogger.Severity.ERROR, "Serialization assertion failed")
-            return ICudaEngine(self, plan.removeprefix(_PLAN))
-
-    classes = ILogger, IProgressMonitor, ITimingCache, IBuilderConfig, Builder, OnnxParser
-    return {cls.__name__: cls for cls in (*classes, IExecutionContext, ICudaEngine, Runtime)} | {
-        "DataType": data_type,
-        "MemoryPoolType": enum.Enum("MemoryPoolType", "WORKSPACE"),
-        "BuilderFlag": enum.Enum("BuilderFlag", "TF32"),
-        "NetworkDefinitionCreationFlag": enum.IntEnum("NetworkDefinitionCreationFlag", {"STRONGLY_TYPED": 1}),
-    }
+    return calls
 
 
-def install(monkeypatch):
+class _Untyped(ctypes._CFuncPtr):
+    _flags_, _restype_ = ctypes._FUNCFLAG_CDECL, c_int
+
+
+def install(monkeypatch, *, rtx=False):
     gpu = Gpu()
-    for name, members in (("tensorrt", _tensorrt(gpu)), ("pycuda", {}), ("pycuda.driver", _driver(gpu))):
+    modules = {"tensorrt_rtx" if rtx else "tensorrt": fake_tensorrt.members(gpu, rtx), "pycuda": {}}
+    for name, members in (modules | {"pycuda.driver": _driver(gpu)}).items():
         module = ModuleType(name)
-        vars(module).update(members, __spec__=ModuleSpec(name, None), __version__="10.3.0")
+        vars(module).update(members, __spec__=ModuleSpec(name, None), __version__="1.7.0" if rtx else "10.3.0")
         monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setattr(library, "MODULES", tuple(modules)[:1])  # a real one may be installed too
+    calls = graph_calls(gpu)
+    monkeypatch.setattr(cuda_graph, "_open_driver", lambda: calls)
     return gpu

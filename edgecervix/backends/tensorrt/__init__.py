@@ -26,8 +26,7 @@ class TensorRT:
     def idle_notice(self) -> str | None:
         if has_nvidia_gpu():
             try:
-                library.tensorrt()
-                library.gpu_name()
+                library.driver_for(library.tensorrt())
             except InputError as error:
                 return f"This machine has an NVIDIA GPU, but TensorRT cannot use it. {error}"
         return None
@@ -35,6 +34,7 @@ class TensorRT:
     def runtime(self) -> Runtime:
         trt = library.tensorrt()
         try:
+            library.driver_for(trt)
             device = library.gpu_name()
         except InputError:
             if not library.is_rtx(trt):  # only TensorRT for RTX builds without a GPU
@@ -51,7 +51,9 @@ class TensorRT:
         from edgecervix.backends.tensorrt.lint import check_for_tensorrt
 
         check_for_tensorrt(onnx.load_from_string(graph))
-        return build(graph, self.runtime(), progress)
+        with library.deferred_interrupt() as interrupted:
+            return build(graph, self.runtime(), progress, interrupted)
 
     def load(self, engine: bytes, precision: Precision, threads: int) -> TensorRTRunner:
-        return TensorRTRunner(engine)
+        with library.deferred_interrupt():
+            return TensorRTRunner(engine)

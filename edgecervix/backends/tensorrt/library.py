@@ -1,7 +1,12 @@
 """Finding TensorRT, pycuda and the GPU."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -10,6 +15,7 @@ from edgecervix.core.errors import InputError, install_command
 
 MODULES = ("tensorrt", "tensorrt_rtx")
 OLDEST = (10, 3)
+_CUDA_13 = 13_000  # as the driver numbers it
 
 
 def tensorrt() -> ModuleType:
@@ -49,6 +55,53 @@ def driver() -> ModuleType:
     except cuda.Error as error:
         raise InputError(f"CUDA finds no GPU ({error}). Check the driver with nvidia-smi.") from error
     return cuda
+
+
+def driver_for(trt: ModuleType) -> ModuleType:
+    """The driver, if it is new enough for this build of TensorRT."""
+    cuda = driver()
+    if any(distributions(name=f"{trt.__name__}_cu13_libs")) and (newest := cuda.get_driver_version()) < _CUDA_13:
+        raise InputError(
+            f"This TensorRT is built for CUDA 13, but the driver supports only CUDA {newest // 1000}."
+            f"{newest % 1000 // 10}. {_driver_advice(trt)}"
+        )
+    return cuda
+
+
+def start(trt: ModuleType, kind: Any) -> Any:
+    """A `trt.Builder` or a `trt.Runtime`."""
+    try:
+        return kind(logger(trt))
+    except TypeError as error:  # how the bindings report that CUDA did not initialise
+        raise InputError(
+            f"TensorRT cannot start CUDA.{logged_errors(trt)}\n"
+            f"The usual cause is a TensorRT for CUDA 13 on an older driver. {_driver_advice(trt)}"
+        ) from error
+
+
+def _driver_advice(trt: ModuleType) -> str:
+    name = trt.__name__.replace("_", "-")
+    cuda_13 = " ".join(name + part for part in ("", "-cu13", "-cu13-libs", "-cu13-bindings"))
+    return (
+        "Update the driver to r580 or newer, or install TensorRT for CUDA 12:\n"
+        f"pip uninstall -y {cuda_13} && pip install {name}-cu12"
+    )
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[threading.Event]:
+    """Holds Ctrl-C until the block ends. TensorRT calls back into Python, and swallows whatever is raised there."""
+    pressed, before = threading.Event(), signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(before):
+        yield pressed
+        return
+    signal.signal(signal.SIGINT, lambda *_: pressed.set())
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if pressed.is_set():
+            before(signal.SIGINT, None)
 
 
 @cache
