@@ -1,6 +1,7 @@
 """OpenVINO on the CPU."""
 
 import io
+import re
 import sys
 from functools import cache
 from types import ModuleType
@@ -8,7 +9,7 @@ from typing import Any
 
 from edgecervix.backends.base import CpuBackend, Runtime, cpu_variant
 from edgecervix.core.choices import BackendName, Precision, Variant
-from edgecervix.core.errors import EdgeCervixError, needs_extra
+from edgecervix.core.errors import EdgeCervixError, InputError, needs_extra
 from edgecervix.core.hardware import cpu_features, cpu_kind
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Array
@@ -46,6 +47,11 @@ def _config(precision: Precision, threads: int) -> dict[str, Any]:
     }
 
 
+def _cause(error: RuntimeError) -> str:
+    """Without the C++ files and lines that it passed through."""
+    return " ".join(re.sub(r"(Exception from|Check '.*' failed at) \S+:\d+:", "", str(error)).split()).rstrip(".")
+
+
 class OpenVinoRunner:
     def __init__(self, compiled: Any) -> None:
         self._request = compiled.create_infer_request()
@@ -55,7 +61,10 @@ class OpenVinoRunner:
         self.stage_ms: dict[str, float] = {}
 
     def infer(self) -> tuple[Array, float]:
-        self._request.infer(share_outputs=True)
+        try:
+            self._request.infer(share_outputs=True)
+        except RuntimeError as error:
+            raise EdgeCervixError(f"OpenVINO failed to run the engine: {_cause(error)}.") from error
         return self._logits, self._presence.item()
 
     def close(self) -> None:
@@ -70,13 +79,19 @@ class OpenVino(CpuBackend):
         return Runtime("OpenVINO", _import().get_version().split("-")[0], cpu_kind())
 
     def variant(self, precision: Precision) -> Variant:
-        return cpu_variant(self.name, precision, bool({"asimdhp", "avx512_fp16"} & set(cpu_features())))
+        features = set(cpu_features())
+        if precision is Precision.INT8 and "asimd" in features and "asimddp" not in features:
+            raise InputError(
+                "openvino cannot compile INT8 for an Arm CPU older than Armv8.2, such as a Raspberry Pi 4's."
+                " Use --backend onnxruntime, or --precision fp32."
+            )
+        return cpu_variant(self.name, precision, bool({"asimdhp", "avx512_fp16"} & features))
 
     def compile(self, graph: bytes, precision: Precision, threads: int, progress: Progress) -> bytes:
         try:
             compiled = _core().compile_model(_core().read_model(graph), "CPU", _config(precision, threads))
         except RuntimeError as error:
-            raise EdgeCervixError(f"OpenVINO refused the graph: {error}") from error
+            raise EdgeCervixError(f"OpenVINO refused the graph: {_cause(error)}. Try --backend onnxruntime.") from error
         compiled.export_model(out := io.BytesIO())
         return out.getvalue()
 
@@ -84,4 +99,4 @@ class OpenVino(CpuBackend):
         try:
             return OpenVinoRunner(_core().import_model(io.BytesIO(engine), "CPU", _config(precision, threads)))
         except RuntimeError as error:
-            raise EdgeCervixError(f"OpenVINO cannot load the engine: {error}") from error
+            raise EdgeCervixError(f"OpenVINO cannot load the engine: {_cause(error)}.") from error

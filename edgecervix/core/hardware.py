@@ -5,7 +5,7 @@ import platform
 from functools import cache
 from pathlib import Path
 
-# Those that change which kernels a runtime picks.
+# Those that change which kernels a runtime picks, by Linux's names.
 _FEATURES = (
     "avx2",
     "avx512f",
@@ -13,29 +13,30 @@ _FEATURES = (
     "avx512_vnni",
     "avx512_bf16",
     "avx512_fp16",
-    "amx_int8",
     "asimd",
     "asimdhp",
     "asimddp",
-    "i8mm",
     "sve",
 )
+_OPENCV_AVX_VNNI = 28
 
 
 @cache
-def _cpuinfo() -> dict[str, str]:
-    path = Path("/proc/cpuinfo")
-    lines = path.read_text().splitlines() if path.exists() else []
-    return {key.strip().lower(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-
-
 def cpu_features() -> list[str]:
-    flags = (_cpuinfo().get("flags") or _cpuinfo().get("features") or "").split()
-    return [feature for feature in _FEATURES if feature in flags]
+    """As the CPU itself answers NumPy and OpenCV, on any system. One that they do not know counts as absent."""
+    import cv2
+    from numpy._core._multiarray_umath import __cpu_features__ as known
+
+    present = {name.lower() for name, found in known.items() if found}
+    if cv2.getHardwareFeatureName(_OPENCV_AVX_VNNI) == "AVX_VNNI" and cv2.checkHardwareSupport(_OPENCV_AVX_VNNI):
+        present.add("avxvnni")  # NumPy does not ask for it
+    return [feature for feature in _FEATURES if feature.replace("_", "") in present]
 
 
 def cpu_name() -> str:
-    info = _cpuinfo()
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().splitlines() if path.exists() else []
+    info = {key.strip().lower(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
     return info.get("model name") or info.get("model") or platform.processor() or platform.machine()
 
 
@@ -55,4 +56,6 @@ def usable_cores() -> int:
 
 def has_nvidia_gpu() -> bool:
     """By the driver's files, so that it is known even where CUDA's libraries are missing."""
-    return any(Path(path).exists() for path in ("/dev/nvidia0", "/etc/nv_tegra_release", "/usr/lib/wsl/lib/libcuda.so"))
+    windows = os.path.expandvars("%SystemRoot%/System32/nvcuda.dll")
+    paths = ("/dev/nvidia0", "/etc/nv_tegra_release", "/usr/lib/wsl/lib/libcuda.so", windows)
+    return any(Path(path).exists() for path in paths)
