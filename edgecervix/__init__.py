@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edgecervix.api import Segmenter
     from edgecervix.core.errors import CheckError, EdgeCervixError, InputError
+    from edgecervix.imaging.hints import HintSteadier
+    from edgecervix.imaging.quality import Hint, Quality
     from edgecervix.imaging.result import Result
 
-__all__ = ["CheckError", "EdgeCervixError", "InputError", "Result", "Segmenter"]
+__all__ = ["CheckError", "EdgeCervixError", "Hint", "HintSteadier", "InputError", "Quality", "Result", "Segmenter"]
 
-_HOMES = {"Segmenter": "api", "Result": "imaging.result"}
+_HOMES = {
+    "Segmenter": "api",
+    "Result": "imaging.result",
+    "HintSteadier": "imaging.hints",
+    "Hint": "imaging.quality",
+    "Quality": "imaging.quality",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -52,9 +52,10 @@ def sync_folder(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Iterator[Path]:
+def replacing(path: Path, *, private: bool = False, durable: bool = True, make_folder: bool = True) -> Iterator[Path]:
     """Yield a hidden file to fill, which takes the place of `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if make_folder:
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         partial.touch(0o600 if private else 0o666, exist_ok=False)
@@ -73,8 +74,10 @@ def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Ite
         partial.unlink(missing_ok=True)
 
 
-def write_file(path: Path, data: bytes | str, *, private: bool = False, durable: bool = True) -> None:
-    with replacing(path, private=private, durable=durable) as partial:
+def write_file(
+    path: Path, data: bytes | str, *, private: bool = False, durable: bool = True, make_folder: bool = True
+) -> None:
+    with replacing(path, private=private, durable=durable, make_folder=make_folder) as partial:
         partial.write_bytes(data.encode(errors="backslashreplace") if isinstance(data, str) else data)
 
 

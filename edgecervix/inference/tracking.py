@@ -5,9 +5,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edgecervix.core.types import Array, Image, Size
-from edgecervix.imaging.outlines import PRESENCE_THRESHOLD, trace
+from edgecervix.core.types import Array, Size
+from edgecervix.imaging import zoom
+from edgecervix.imaging.images import Picture
+from edgecervix.imaging.outlines import PRESENCE_THRESHOLD, WHOLE, largest_ring
+from edgecervix.imaging.overlap import box_iou
 from edgecervix.imaging.result import Result
+from edgecervix.inference.outliner import Look, Outliner
 
 _SIDE = 128  # motion is estimated at this size
 _GRID = np.stack(np.meshgrid(*[np.linspace(0.22, 0.78, 4) * _SIDE] * 2), -1).reshape(-1, 1, 2).astype(np.float32)
@@ -19,32 +23,60 @@ _STILL_PIXELS = 0.1
 _STILL = np.eye(2, 3)
 _HOLD_THRESHOLD = 0.25  # once found, presence must fall this low to be lost
 _PRESENCE_SHARE = 0.4
+_WHOLE_FRAME_EVERY = 15  # frames
+_SAME_PLACE = 0.4  # IoU of two crops
 
 
 class Tracker:
-    def __init__(self) -> None:
+    """Follows a small cervix in a crop that it keeps, so that most frames take one pass of the network."""
+
+    def __init__(self, outliner: Outliner) -> None:
+        self._outliner = outliner
         self.reset()
 
     def reset(self) -> None:
         self._grey: Array | None = None
         self._logits: Array = np.zeros(0, np.float32)
         self._presence, self._found, self._size_wh = 0.0, False, (0, 0)
+        self._crop, self._frames_in_crop = WHOLE, 0
 
-    def __call__(self, image: Image, logits: Array, presence: float, size_wh: Size) -> Result:
-        """`image` is the network's input, and `logits` and `presence` are what it made of it."""
+    def __call__(self, picture: Picture) -> Result:
+        outliner = self._outliner
+        outliner.start_timing()
+        look = self._steadied(self._look(picture), picture.size_wh)
+        result = outliner.result(look, picture.size_wh, _HOLD_THRESHOLD if self._found else PRESENCE_THRESHOLD)
+        self._found = result.found
+        return result
+
+    def _look(self, picture: Picture) -> Look:
+        outliner, kept = self._outliner, self._crop
+        if kept is not WHOLE and picture.size_wh == self._size_wh and self._may_stay(picture):
+            look = outliner.look(picture, kept)
+            if look.presence >= PRESENCE_THRESHOLD and len(look.ring) and zoom.suits(kept, zoom.bounds(look.ring)):
+                return look._replace(crop=kept)
+        return outliner.best_look(picture)
+
+    def _may_stay(self, picture: Picture) -> bool:
+        """Now and then the whole frame is seen, in case a larger cervix has come into view outside the crop."""
+        self._frames_in_crop += 1
+        if self._frames_in_crop % _WHOLE_FRAME_EVERY:
+            return True
+        wanted = self._outliner.closer(self._outliner.look(picture), picture.size_wh)
+        return wanted is not None and box_iou(wanted, self._crop) > _SAME_PLACE
+
+    def _steadied(self, look: Look, size_wh: Size) -> Look:
+        (logits, presence, _, crop), image = look, self._outliner.runner.image
         grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-        motion, mismatch = (
-            _motion(self._grey, grey) if self._grey is not None and size_wh == self._size_wh else (None, _CUT)
-        )
+        same_view = size_wh == self._size_wh and crop == self._crop
+        motion, mismatch = _motion(self._grey, grey) if self._grey is not None and same_view else (None, _CUT)
         if motion is None or mismatch >= _CUT:
             self._logits, self._presence, self._found = logits.copy(), presence, False
         else:
             share = _NEW_SHARE + (1 - _NEW_SHARE) * max(0.0, (mismatch - _CALM) / (_CUT - _CALM))
             self._logits = cv2.addWeighted(_moved(self._logits, motion, logits), 1 - share, logits, share, 0)
             self._presence += max(share, _PRESENCE_SHARE) * (presence - self._presence)
-        result = trace(self._logits, self._presence, size_wh, _HOLD_THRESHOLD if self._found else PRESENCE_THRESHOLD)
-        self._grey, self._found, self._size_wh = grey, result.found, size_wh
-        return result
+        self._grey, self._size_wh, self._crop = grey, size_wh, crop
+        return Look(self._logits, self._presence, largest_ring(self._logits), crop)
 
 
 def _motion(before: Array, after: Array) -> tuple[Array | None, float]:

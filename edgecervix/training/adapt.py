@@ -6,15 +6,14 @@ from pathlib import Path
 
 import safetensors.torch
 
-from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.errors import InputError
 from edgecervix.core.progress import Progress, silent
 from edgecervix.data.dataset import Sample
 from edgecervix.evaluation.scores import paired_gain, score_samples, summarise
-from edgecervix.evaluation.statistics import Estimate
+from edgecervix.evaluation.statistics import LEAST_CASES, Estimate
 from edgecervix.formats.model import Ancestor, Model
-from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.edgenet import EdgeNet
+from edgecervix.training.behaviour import outliner_of
 from edgecervix.training.data.batches import pools_of
 from edgecervix.training.data.pseudo_labels import box_as_mask, self_labelled
 from edgecervix.training.job import Job, run
@@ -43,10 +42,13 @@ class Adapted:
     def verdict(self) -> str:
         if not self.changes:
             return "Nothing labelled was there to judge by, so it is not known whether this model is better or worse."
-        if any(change.gain.high < 0 for change in self.changes):
+        if all(change.gain.low is None for change in self.changes):
+            return (
+                f"Fewer than {LEAST_CASES} cases were held out: too few to tell whether this model is better or worse."
+            )
+        if any(change.gain.below_zero for change in self.changes):
             return "The adapted model is worse than its parent. Keep the parent."
-        # A handful of images gives an interval that means nothing.
-        if any(change.gain.low > 0 and change.gain.n >= 5 for change in self.changes):
+        if any(change.gain.above_zero for change in self.changes):
             return "The adapted model is better than its parent on the held-out images."
         return "The adapted model is no better than its parent, as far as the held-out images can show."
 
@@ -68,7 +70,7 @@ def adapt(
 ) -> Adapted | None:
     if parent.info.method != "edgenet":
         raise InputError(f"{parent.path} is a {parent.info.method} model. Only edgenet models can be adapted.")
-    start, before = edgenet_of(parent), Outliner(OnnxRunner(parent.graph))
+    start, before = edgenet_of(parent), outliner_of(parent)
     progress("Labelling with the parent")
     unlabelled = [sample for sample in samples if not sample.labelled]
     guessed = [labelled for sample in unlabelled if (labelled := self_labelled(sample, before))]
@@ -77,14 +79,16 @@ def adapt(
         raise InputError("The parent is sure of none of these unlabelled images. Draw boxes on some, and try again.")
 
     schedule = Schedule(steps, parent.info.size_wh[0], learning_rate=1e-4, freeze_statistics=True, seed=seed)
-    terms = "; ".join(dict.fromkeys(ancestor.terms for ancestor in parent.info.ancestry))
-    ancestry = [*parent.info.ancestry, Ancestor(name=f"{parent.info.name} ({parent.info.sha256[:12]})", terms=terms)]
+    ancestry = [
+        *parent.info.ancestry,
+        Ancestor(name=f"{parent.info.name} ({parent.info.sha256[:12]})", terms=parent.info.terms),
+    ]
     output = Output(out, "edgenet", None, ancestry, [*val, *samples], tells_other_scenes=True)
     model = run(Job(output, pools, val, schedule), lambda: start, progress)
     if model is None:
         return None
 
-    old, new = score_samples(before, val), score_samples(Outliner(OnnxRunner(model.graph)), val)
+    old, new = score_samples(before, val), score_samples(outliner_of(model), val)
     changes = [
         Change(metric, was, now, gain)
         for metric in ("dice", "box_iou")

@@ -1,8 +1,9 @@
 """Training on labels: the schedule, the optimiser and validation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ import lightning
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader
 
 from edgecervix.core.errors import EdgeCervixError
 from edgecervix.core.hardware import usable_cores
 from edgecervix.core.types import Size
 from edgecervix.data.dataset import Sample
 from edgecervix.evaluation.scores import score_samples, summary_score
+from edgecervix.formats.behaviour import Behaviour
 from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.rcnn import RCNN
 from edgecervix.networks.static_rcnn import StaticRCNN
@@ -39,12 +42,18 @@ class Schedule:
     seed: int = 0
     aspect: float = 1.0  # width over height
     varied_share: float = 1.0  # of the examples, that show what devices do; with 0, they are only scaled
+    wide_share: float = 0.0  # of those, that show the picture small in a surround; such a model zooms in
+    cut_weight: float = 1.0  # what leaving out a pixel of the cervix costs, against taking in another
     sgd: bool = False  # with momentum and two tenfold cuts; otherwise AdamW along a cosine
 
     @property
     def size_wh(self) -> Size:
         longer = 2 * round(self.size * max(self.aspect, 1 / self.aspect) / 2)
         return (longer, self.size) if self.aspect >= 1 else (self.size, longer)
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return Behaviour(zooms=self.wide_share > 0)
 
     def rate_share(self, step: int) -> float:
         if self.sgd:
@@ -58,19 +67,37 @@ def deployed(network: nn.Module, size_wh: Size) -> nn.Module:
     return (StaticRCNN(network, size_wh) if isinstance(network, RCNN) else network).eval()
 
 
+@dataclass(frozen=True)
+class _Round:
+    """The batches between two checkpoints."""
+
+    batches: Iterator[Any]
+    steps: int
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Any]:
+        return islice(self.batches, self.steps)
+
+
 class _Task(lightning.LightningModule):
     def __init__(self, network: nn.Module, pools: Sequence[Pool], val: Sequence[Sample], schedule: Schedule) -> None:
         super().__init__()
         self.network, self._pools, self._val, self._schedule = network, pools, val, schedule
+        self._batches: Iterator[Any] | None = None
 
-    def train_dataloader(self) -> torch.utils.data.DataLoader:
-        plan, gpu = self._schedule, self.device.type != "cpu"
-        per_step = plan.batch * self.trainer.world_size
-        numbers = range(self.global_step * per_step, min(self.global_step + _STEPS_PER_ROUND, plan.steps) * per_step)
-        # On a CPU, workers would only take cores from the network.
-        workers = min(12, usable_cores() - 1) if gpu else 0
-        examples = Examples(self._pools, plan.size_wh, plan.seed, numbers, plan.varied_share)
-        return torch.utils.data.DataLoader(examples, plan.batch, num_workers=workers, pin_memory=gpu)
+    def train_dataloader(self) -> "_Round":
+        plan, gpu, processes = self._schedule, self.device.type != "cpu", self.trainer.world_size
+        if self._batches is None:
+            # One loader serves every round, so that its workers keep their decoded pictures.
+            per_step = plan.batch * processes
+            numbers = range(self.global_step * per_step + self.global_rank, plan.steps * per_step, processes)
+            # On a CPU, workers would only take cores from the network.
+            workers = min(12, usable_cores() // self.trainer.num_devices - 1) if gpu else 0
+            examples = Examples(self._pools, plan.size_wh, plan.seed, numbers, plan.varied_share, plan.wide_share)
+            self._batches = iter(DataLoader(examples, plan.batch, num_workers=max(0, workers), pin_memory=gpu))
+        return _Round(self._batches, min(_STEPS_PER_ROUND, plan.steps - self.global_step))
 
     def on_train_epoch_start(self) -> None:
         self.network.train()
@@ -84,12 +111,12 @@ class _Task(lightning.LightningModule):
         if isinstance(self.network, RCNN):
             torch.manual_seed(self._schedule.seed + self.global_step)  # regions are drawn alike after a resume
             if not (losses := self.network.losses(image, label, batch["is_box"])):
-                # No region held a cervix, and several GPUs must still take the step together.
+                # No region held a cervix, and several processes must still take the step together.
                 return 0 * sum(p.sum() for p in self.network.mask_head.parameters())
             loss = torch.stack(list(losses.values())).sum()
         else:
             (logits, presence), half = self.network(image), functional.avg_pool2d(label, 2)
-            loss = training_loss(logits, presence, half, batch["is_box"], batch["present"])
+            loss = training_loss(logits, presence, half, batch["is_box"], batch["present"], self._schedule.cut_weight)
         if not loss.isfinite() and self.trainer.precision != "16-mixed":
             raise EdgeCervixError(f"Training diverged at step {self.global_step}. Try another --seed or --batch.")
         self.log("loss", loss, prog_bar=True)
@@ -98,8 +125,12 @@ class _Task(lightning.LightningModule):
     def on_train_epoch_end(self) -> None:
         if self._val and self.trainer.is_global_zero:
             size_wh = self._schedule.size_wh
-            scores = score_samples(Outliner(TorchRunner(deployed(self.network, size_wh), size_wh)), self._val)
-            self.print(f"step {self.global_step} of {self._schedule.steps}: validation {summary_score(scores)}")
+            scores = score_samples(
+                Outliner(TorchRunner(deployed(self.network, size_wh), size_wh), self._schedule.behaviour), self._val
+            )
+            self.print(
+                f"step {self.global_step} of {self._schedule.steps}: validation {summary_score(scores)}", flush=True
+            )
 
     def configure_optimizers(self) -> dict[str, Any]:
         optimizer = optimiser(self.network, self._schedule, fused=self.trainer.precision != "16-mixed")
@@ -125,5 +156,5 @@ def optimiser(network: nn.Module, plan: Schedule, *, fused: bool = False) -> tor
 
 
 def fit(network: nn.Module, pools: Sequence[Pool], val: Sequence[Sample], schedule: Schedule, folder: Path) -> bool:
-    """Train in place, from the folder's checkpoint if it has one. With several GPUs, true only in the first process."""
+    """Train in place, from the folder's checkpoint if it has one. Of several processes, true only in the first."""
     return run_task(_Task(network, pools, val, schedule), math.ceil(schedule.steps / _STEPS_PER_ROUND), folder)

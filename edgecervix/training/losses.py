@@ -13,9 +13,11 @@ def soft_dice_loss(probability: Tensor, target: Tensor) -> Tensor:
     return 1 - (2 * (probability * target).sum(1) + 1) / (probability.sum(1) + target.sum(1) + 1)
 
 
-def mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
+def mask_loss(logits: Tensor, mask: Tensor, cut_weight: float = 1.0) -> Tensor:
     """Cross-entropy plus Dice. An empty mask has no Dice to speak of, so it gets cross-entropy alone."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, mask, reduction="none").mean((1, 2))
+    entropy = functional.binary_cross_entropy_with_logits(
+        logits, mask, reduction="none", pos_weight=logits.new_tensor(cut_weight)
+    ).mean((1, 2))
     return torch.where(
         mask.amax((1, 2)) > 0, entropy + soft_dice_loss(logits.sigmoid(), mask), _ABSENT_WEIGHT * entropy
     )
@@ -33,9 +35,11 @@ def projection_loss(logits: Tensor, box: Tensor) -> Tensor:
     return 0.5 * spans + entropy
 
 
-def training_loss(logits: Tensor, presence: Tensor, label: Tensor, is_box: Tensor, present: Tensor) -> Tensor:
+def training_loss(
+    logits: Tensor, presence: Tensor, label: Tensor, is_box: Tensor, present: Tensor, cut_weight: float = 1.0
+) -> Tensor:
     logits = functional.interpolate(logits.float(), label.shape[1:], mode="bilinear")[:, 0]
-    region = mask_loss(logits[~is_box], label[~is_box]).sum()
+    region = mask_loss(logits[~is_box], label[~is_box], cut_weight).sum()
     if is_box.any():
         region = region + projection_loss(logits[is_box], label[is_box]).sum()
     seen = functional.binary_cross_entropy_with_logits(presence.float(), present.float())

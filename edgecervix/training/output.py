@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import safetensors.torch
 from torch import nn
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.files import check_output_folder, read_json, sha256, write_json
+from edgecervix.core.files import check_output_folder, read_json, sha256, write_file, write_json
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Image, Size
 from edgecervix.data.dataset import Sample
@@ -20,9 +20,12 @@ from edgecervix.data.phantom import phantom
 from edgecervix.data.synthetic.scenes import scene
 from edgecervix.engines.packaging import new_model, with_gates
 from edgecervix.evaluation.scores import mean_mask
+from edgecervix.formats.behaviour import Behaviour
 from edgecervix.formats.gate import Limits
 from edgecervix.formats.model import MANIFEST, Ancestor, Model, mean_mask_rows
 from edgecervix.imaging.sampling import shrink
+from edgecervix.training.behaviour import measured
+from edgecervix.training.card import CARD, model_card
 from edgecervix.training.data.augment import random_look
 from edgecervix.training.export import export
 from edgecervix.training.loop import deployed
@@ -43,6 +46,8 @@ class Output:
     gate_on: Sequence[Sample]
     tells_other_scenes: bool = False
     name: str | None = None
+    held_out: Sequence[Sample] = ()  # to calibrate `expected_dice` on
+    behaviour: Behaviour = field(default_factory=Behaviour)
 
     @classmethod
     def of(
@@ -103,14 +108,18 @@ class Output:
             method=self.method,
             recipe=self.recipe,
             tells_other_scenes=self.tells_other_scenes,
-            ancestry=self.ancestry,
+            ancestry=[*self.ancestry, *_labellers(samples)],
+            behaviour=self.behaviour,
             mean_mask=mean_mask_rows(mean_mask([s for s in samples if not s.synthetic] or samples)),
         )
+        info = model.info.model_copy(update={"behaviour": measured(model, self.held_out)})
+        model = replace(model, manifest=model.manifest.model_copy(update={"model": info}))
         if len(self.gate_on) > Limits().min_images:
             # The papers' recipes never train on such pictures, which would only widen the ranges.
             model = with_gates(model, self.gate_on, iter if self.recipe == PAPER else varied, progress)
         stored = {"training": {**notes, "images": len(samples)}, "weights_sha256": sha256(weights)}
         model = replace(model, manifest=model.manifest.model_copy(update=stored))
+        write_file(self.folder / CARD, model_card(model.manifest))
         model.save(weights)
         for path in (*self._checkpoints(), self.folder / _RUN):
             path.unlink(missing_ok=True)
@@ -120,6 +129,14 @@ class Output:
 
     def _checkpoints(self) -> list[Path]:
         return [self.folder / CHECKPOINT, self.folder / FIRST_STAGE / CHECKPOINT]
+
+
+def _labellers(samples: Iterable[Sample]) -> list[Ancestor]:
+    """A model that learns from another's labels inherits its terms."""
+    makers = dict.fromkeys(sample.made_by for sample in samples if sample.labelled)
+    return [
+        Ancestor(name=f"labels from {maker.name} ({maker.sha256[:12]})", terms=maker.terms) for maker in makers if maker
+    ]
 
 
 def check_out(out: Path) -> None:

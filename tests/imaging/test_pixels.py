@@ -47,15 +47,26 @@ def test_outline_box_and_mask_agree_for_any_map(logits, width, height):
     assert (result.outline >= 0).all() and (result.outline <= (width - 1, height - 1)).all()
 
 
-def test_shrinking_averages_noise():
-    noise = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
-    assert shrink(noise, (128, 128)).std() < 0.72 * noise.std()
-    assert shrink(noise[:480, :640], (128, 128)).std() < 0.4 * noise.std()
+@pytest.mark.parametrize("size_hw", [(480, 640), (1080, 1920), (2160, 3840)])
+def test_each_pixel_averages_four_samples_from_two_rows(size_hw):
+    rng = np.random.default_rng(0)
+    noise, rows = rng.integers(0, 256, (*size_hw, 3), np.uint8), rng.integers(0, 256, (size_hw[0], 1, 3), np.uint8)
+    assert shrink(noise, (128, 128)).std() < 0.51 * noise.std()
+    assert shrink(np.repeat(rows, size_hw[1], 1), (128, 128)).std() < 0.76 * rows.std()
 
 
-@pytest.mark.parametrize("size_hw", [(480, 640), (1080, 1920), (1921, 1079), (3000, 4000)])
-def test_shrinking_moves_nothing_and_takes_any_view(size_hw):
+@pytest.mark.parametrize("size_hw", [(480, 720), (576, 720), (1080, 1920), (1081, 1920)])
+@pytest.mark.parametrize("side", [96, 128, 240])
+def test_only_one_field_is_read(size_hw, side):
+    frame = np.zeros((*size_hw, 3), np.uint8)
+    frame[1::2] = 255
+    assert not shrink(frame, (side, side)).any()
+
+
+@pytest.mark.parametrize("size_hw", [(135, 240), (360, 640), (480, 640), (1080, 1920), (1921, 1079), (3000, 4000)])
+def test_shrinking_moves_nothing_by_over_a_row_of_the_frame_and_takes_any_view(size_hw):
     ys, xs = np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n * 128 for n in size_hw), indexing="ij")
     small = shrink(np.dstack([ys, xs, xs])[..., ::-1], (128, 128))
     middles = np.arange(128) + 0.5
-    assert np.abs(small[..., 0] - middles).max() < 0.1 and np.abs(small[..., 2].T - middles).max() < 0.1
+    assert np.abs(small[..., 0] - middles).max() < 0.1
+    assert np.abs(small[..., 2].T - middles).max() < min(0.15, 1.01 * 128 / size_hw[0])

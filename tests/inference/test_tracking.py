@@ -4,7 +4,9 @@ import pytest
 from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.synthetic.clips import phantom_clip
 from edgecervix.data.synthetic.scenes import scene
+from edgecervix.imaging.images import Picture
 from edgecervix.imaging.overlap import dice
+from edgecervix.inference.outliner import Outliner
 from edgecervix.inference.tracking import Tracker
 from tools.starter.tracking import jitter_ratio, motion_loss, real_clips
 
@@ -29,8 +31,22 @@ def test_it_lets_go_at_a_cut(segmenter, after):
     assert dice(segmenter.track(after).mask, segmenter(after).mask) > 0.98
 
 
+class Scripted:
+    def __init__(self):
+        self.image, self.stage_ms, self.presence = np.zeros((128, 128, 3), np.uint8), {}, 0.0
+
+    def infer(self):
+        return np.ones((32, 32), np.float32), self.presence
+
+
 def test_a_wavering_presence_does_not_flicker_but_a_lasting_loss_is_followed():
-    tracker, image, logits = Tracker(), phantom_clip(0, (128, 128)).frame(0), np.ones((32, 32), np.float32)
-    assert all(tracker(image, logits, presence, SIZE).found for presence in [0.6, 0.4] * 10 + [0.99] * 9 + [0.0, 0.99])
-    assert not [tracker(image, logits, 0.0, SIZE).found for _ in range(5)][-1]
-    assert not any(tracker(image, logits, presence, SIZE).found for presence in [0.3, 0.55] * 10)
+    runner, image = Scripted(), Picture(phantom_clip(0, (128, 128)).frame(0), SIZE)
+    tracker = Tracker(Outliner(runner))
+
+    def found(presence):
+        runner.presence = presence
+        return tracker(image).found
+
+    assert all(map(found, [0.6, 0.4] * 10 + [0.99] * 9 + [0.0, 0.99]))
+    assert not [found(0.0) for _ in range(5)][-1]
+    assert not any(map(found, [0.3, 0.55] * 10))

@@ -54,7 +54,7 @@ def test_the_graph_keeps_the_contract_and_the_manifest_tells_its_limits(model):
 
 def test_it_holds_no_names_of_files_cases_or_folders(model):
     files = {path.name: path.read_bytes() for path in model.path.iterdir()}
-    assert set(files) == {"model.json", "model.onnx", "probes.npz", "weights.safetensors"}
+    assert set(files) == {"MODEL_CARD.md", "model.json", "model.onnx", "probes.npz", "weights.safetensors"}
     assert not any(word in data for data in files.values() for word in (b"phantom", b"pytest", b"site-packages"))
 
 

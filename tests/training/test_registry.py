@@ -1,5 +1,6 @@
 """A method of one file, this one, and one line in the registry."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -27,7 +28,7 @@ class Toy(nn.Conv2d):
 
 
 def train_toy(request, samples, val, progress):
-    job = Job(Output.of(request, [], []), [Pool(samples, 1)], val, Schedule(2, size=32, batch=2))
+    job = Job(Output.of(request, [], []), [Pool(samples, 1)], val, Schedule(request.options.steps, size=32, batch=2))
     return run(job, lambda: Toy(3, 1, request.options.kernel), progress, kernel=request.options.kernel)
 
 
@@ -37,8 +38,19 @@ TOY = {"tiny": Recipe(train_toy, ToyOptions)}
 def test_a_method_joins_through_the_registry_alone(cli, phantoms, monkeypatch):
     monkeypatch.setitem(METHODS, "toy", f"{__name__}:TOY")
     assert "The toy's one filter. For toy." in " ".join(cli("train", "--help").out.split())
-    assert cli("train", "toy", phantoms, "--kernel", 3, "--out", "run").status == 0
+    assert cli("train", "toy", phantoms, "--kernel", 3, "--steps", 2, "--out", "run").status == 0
     model = Model.open(Path("run"))
     assert (model.info.method, model.info.recipe, model.manifest.training["kernel"]) == ("toy", "tiny", 3)
     assert cli("segment", phantoms, "--engine", "run", "--out", "masks").status == 0
     assert "--kernel means nothing to unet" in cli("train", "unet", phantoms, "--kernel", 3, "--out", "other").err
+
+
+def test_a_model_inherits_the_terms_of_the_model_that_labelled_its_images(cli, phantoms, starter, monkeypatch):
+    monkeypatch.setitem(METHODS, "toy", f"{__name__}:TOY")
+    shutil.copytree(phantoms / "images", "site/images")
+    assert cli("segment", "site/images", "--out", "site/masks").status == 0
+    assert cli("train", "toy", "site", "--kernel", 3, "--steps", 2, "--out", "a<b>").status == 0
+    (ancestor,) = (info := Model.open(Path("a<b>")).info).ancestry
+    assert info.research_only and starter.info.sha256[:12] in ancestor.name
+    card = Path("a<b>/MODEL_CARD.md").read_text()
+    assert card.startswith("# a\\<b\\>\n") and "**It is for research and evaluation only.**" in card

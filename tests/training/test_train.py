@@ -107,10 +107,10 @@ def test_adapt_without_labels_says_that_it_cannot_judge(cli, phantoms):
 @pytest.mark.parametrize(
     ("gain", "verdict"),
     [
-        ((0.1, 0.05, 0.15, 10), "is better"),
-        ((0.1, -0.01, 0.2, 10), "no better"),
-        ((0.1, 0.1, 0.1, 1), "no better"),
-        ((-0.1, -0.2, -0.01, 10), "worse"),
+        ((0.1, 0.05, 0.15, 10, 10), "is better"),
+        ((0.1, -0.01, 0.2, 10, 10), "no better"),
+        ((0.1, None, None, 30, 1), "too few to tell"),
+        ((-0.1, -0.2, -0.01, 10, 10), "worse"),
     ],
 )
 def test_the_verdict_follows_the_paired_interval(starter, gain, verdict):

@@ -26,7 +26,18 @@ def _edgecervix(*arguments: object) -> None:
 def main(data: Path, work: Path = Path("runs/adaptation"), boxes: int = 50) -> None:
     parent, adapted, left_out = work / "parent", work / "adapted", work / "left-out.csv"
     if not (parent / "model.json").exists():
-        _edgecervix("train", "edgenet", data / "iarc/train", data / "jhpiego/train", "--steps", 2400, "--out", parent)
+        _edgecervix(
+            "train",
+            "edgenet",
+            data / "iarc/train",
+            data / "jhpiego/train",
+            "--steps",
+            2400,
+            "--size",
+            96,
+            "--out",
+            parent,
+        )
     if not (adapted / "model.json").exists():
         others = shuffled(open_dataset(data / "mobileodt/train"))[boxes:]
         write_file(left_out, format_table([("file",), *((str(sample.image.resolve()),) for sample in others)]))

@@ -8,7 +8,7 @@ stellarium-data and gcompris-qt-data.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,21 +16,22 @@ import torch
 import typer
 from torch import nn
 
-from edgecervix.backends.onnxruntime import OnnxRunner
+from edgecervix.core.types import Image
 from edgecervix.data.dataset import Sample, pooled
 from edgecervix.data.phantom import write_phantoms
 from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.splits import shuffled
 from edgecervix.formats.model import MANIFEST, Ancestor, Model
-from edgecervix.inference.outliner import Outliner
 from edgecervix.networks.edgenet import ENCODER
 from edgecervix.training.adapt import edgenet_of
+from edgecervix.training.behaviour import outliner_of
 from edgecervix.training.data.batches import Pool, samples_of
-from edgecervix.training.job import Job, run
+from edgecervix.training.job import Job, finish, run
 from edgecervix.training.loop import Schedule, fit
+from edgecervix.training.methods.edgenet import CUT_WEIGHT, WIDE_SHARE
 from edgecervix.training.output import Output
 from edgecervix.training.pretrained import ancestor, pretrained_edgenet
-from tools.starter.negatives import hard_negatives, training_negatives, write_negatives
+from tools.starter.negatives import beside_the_cervix, hard_negatives, more_photos, training_negatives, write_negatives
 from tools.starter.parts import Parts, parts
 
 ANCESTRY = [
@@ -40,10 +41,11 @@ ANCESTRY = [
 ]
 # On validation data every cervix scores over 0.99, so a picture must score 0.9, not 0.5, to count as one.
 _PRESENCE_MARGIN = math.log(0.9 / 0.1)
+_SIZE = 96
 _TAUGHT = ("mobileodt", "iarc-phases")
 
 
-def _teach(sets: Parts, masks: list[Sample], negatives: list[Sample], val: list[Sample], work: Path) -> None:
+def _teach(sets: Parts, masks: list[Sample], negatives: Sequence[Sample], val: list[Sample], work: Path) -> None:
     from tools.starter.teacher import SIZE, Teacher, write_teacher_masks
 
     torch.manual_seed(0)
@@ -58,63 +60,63 @@ def student_job(data: Path, work: Path, out: Path, steps: int) -> Job:
     sets = parts(data)
     masks = pooled(sets.train[name] for name in ("iarc", "jhpiego"))
     val = pooled(sets.val.values())
+    negatives = _kept(work / "negatives", training_negatives)
+    walls = _kept(work / "walls", lambda: beside_the_cervix(sets.train["mobileodt"]))
+    photos = _kept(work / "photos", more_photos)
     # Each stage's last file marks it as done.
     if not (work / "phantoms/metadata.csv").exists():
-        write_negatives(work / "negatives", training_negatives())
         write_phantoms(work / "phantoms", 150, seed=10_000)
-    negatives = list(open_dataset(work / "negatives"))
     if not (work / _TAUGHT[-1] / "metadata.csv").exists():
         _teach(sets, masks, negatives, val, work)
 
     boxes, stains, phantoms = (open_dataset(work / name).samples for name in (*_TAUGHT, "phantoms"))
     pools = [
-        Pool(masks, 0.43),
-        Pool(boxes, 0.24),
+        Pool(masks, 0.38),
+        Pool(boxes, 0.26),
         Pool(stains, 0.12),
         Pool(phantoms, 0.015),
-        Pool(negatives, 0.125),
-        Pool([], 0.07),
+        Pool([*negatives, *photos], 0.13, backdrops=True),
+        Pool(walls, 0.06, backdrops=True),
+        Pool([], 0.035),
     ]
     # The gate takes 500 of these, and calibration 128 of the rest.
     gate_on = [*val, *masks, *shuffled(boxes)[:150], *shuffled(stains)[:120], *shuffled(negatives)[:40]]
     output = Output(out, "edgenet", None, ANCESTRY, gate_on, tells_other_scenes=True, name="starter")
-    return Job(output, pools, val, Schedule(steps))
+    return Job(output, pools, val, Schedule(steps, _SIZE, wide_share=WIDE_SHARE, cut_weight=CUT_WEIGHT))
 
 
 def hardening_job(student: Job, model: Model, work: Path, out: Path) -> Job:
-    """Goes on from the student, with the pictures that it is most tempted to outline."""
-    if not (work / "hard").exists():
-        write_negatives(work / "mining", hard_negatives(Outliner(OnnxRunner(model.graph))))
-        (work / "mining").rename(work / "hard")
-    masks, boxes, stains, phantoms, negatives, scenes = student.pools
-    pools = [
-        replace(masks, share=0.33),
-        replace(boxes, share=0.25),
-        stains,
-        phantoms,
-        replace(negatives, share=0.06),
-        replace(scenes, share=0.045),
-        Pool(open_dataset(work / "hard").samples, 0.18),
-    ]
-    schedule = Schedule(student.schedule.steps // 4, learning_rate=7e-4, seed=1)
+    """Hard-negative mining: goes on from the student, with the pictures that it is most tempted to outline."""
+    hard = _kept(work / "hard", lambda: hard_negatives(outliner_of(model)))
+    masks, boxes, stains, phantoms, negatives, walls, scenes = student.pools
+    pools = [masks, boxes, stains, phantoms, replace(negatives, share=0.04), walls, scenes, Pool(hard, 0.14)]
+    schedule = replace(student.schedule, steps=student.schedule.steps // 3, learning_rate=7e-4, seed=1)
     return Job(replace(student.output, folder=out), pools, student.val, schedule)
+
+
+def _kept(folder: Path, pictures: Callable[[], Iterable[Image]]) -> Sequence[Sample]:
+    """Pictures with no cervix, made once."""
+    if not folder.exists():
+        write_negatives(partial := folder.with_suffix(".partial"), pictures())
+        partial.rename(folder)
+    return open_dataset(folder).samples
 
 
 def _trained(job: Job, start: Callable[[], nn.Module]) -> Model:
     if not (job.output.folder / MANIFEST).exists():
-        run(job, start, print)
+        run(replace(job, output=replace(job.output, gate_on=[])), start, print)
     return Model.open(job.output.folder)
 
 
-def main(data: Path, work: Path = Path("runs/starter"), steps: int = 36_000) -> None:
-    job = student_job(data, work, work / "student", steps)
-    student = _trained(job, pretrained_edgenet)
-    job = hardening_job(job, student, work, work / "hardened")
+def main(data: Path, work: Path = Path("runs/starter"), steps: int = 16_000) -> None:
+    first = student_job(data, work, work / "student", steps)
+    student = _trained(first, pretrained_edgenet)
+    job = hardening_job(first, student, work, work / "hardened")
     hardened = _trained(job, lambda: edgenet_of(student))
     network = edgenet_of(hardened)
     network.presence.bias.data -= _PRESENCE_MARGIN
-    output = replace(job.output, folder=work / "model")
-    output.finish(network, job.schedule.size_wh, samples_of(job.pools), hardened.manifest.training, print)
+    job = replace(job, output=replace(job.output, folder=work / "model"))
+    finish(job, network, samples_of(job.pools), hardened.manifest.training, print)
 
 
 if __name__ == "__main__":

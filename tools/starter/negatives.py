@@ -11,6 +11,7 @@ import numpy as np
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import write_file
 from edgecervix.core.types import Image
+from edgecervix.data.dataset import Sample
 from edgecervix.data.synthetic.painting import paint, to_image
 from edgecervix.data.synthetic.scenes import scene
 from edgecervix.imaging.images import encode_jpeg, encode_mask, read_header, read_image, size_of
@@ -107,6 +108,11 @@ def _for_mining() -> Iterator[Image]:
         yield from _photos((data[at : at + 8 + int.from_bytes(data[at + 4 : at + 8], "little")] for at in starts), 768)
 
 
+def more_photos() -> Iterator[Image]:
+    rng = np.random.default_rng(4)
+    return (_shrunk(_crop(rng, photo, 0.25), 256) for photo in _for_mining())
+
+
 def hard_negatives(model: Outliner, tries: int = 40) -> Iterator[Image]:
     """Of each photograph's crops and recolourings, the three in which the model most sees a cervix."""
     rng = np.random.default_rng(2)
@@ -114,6 +120,22 @@ def hard_negatives(model: Outliner, tries: int = 40) -> Iterator[Image]:
         crops = [cv2.resize(_crop(rng, photo, 0.15), (224, 176)) for _ in range(tries)]
         views = [np.ascontiguousarray(c[..., rng.permutation(3)]) if n % 2 else c for n, c in enumerate(crops)]
         yield from sorted(views, key=lambda view: -model.maps(view)[1])[:3]
+
+
+def beside_the_cervix(samples: Iterable[Sample], each: int = 2) -> Iterator[Image]:
+    """Crops of vaginal wall, speculum and skin: they lie wholly outside the picture's box, and are not just dark."""
+    rng = np.random.default_rng(3)
+    for sample in samples:
+        image, (x0, y0, x1, y1) = read_image(sample.image), sample.box()
+        crops = []
+        for _ in range(60):
+            side = int(rng.uniform(0.22, 0.6) * min(image.shape[:2]))
+            width, height = side, int(side * rng.uniform(0.75, 1.33))
+            x, y = rng.integers(image.shape[1] - width + 1), rng.integers(image.shape[0] - height + 1)
+            crop = image[y : y + height, x : x + width]
+            if (x >= x1 or y >= y1 or x + width <= x0 or y + height <= y0) and np.median(crop[..., 2]) > 60:
+                crops.append(np.ascontiguousarray(crop))
+        yield from crops[:each]
 
 
 def write_negatives(folder: Path, images: Iterable[Image]) -> None:

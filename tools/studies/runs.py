@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.files import sha256
 from edgecervix.data.dataset import Sample
 from edgecervix.evaluation.scores import Score, mean_mask, score_fixed, score_samples
 from edgecervix.formats.model import MANIFEST, Model
-from edgecervix.inference.outliner import Outliner
+from edgecervix.training.behaviour import outliner_of
 from edgecervix.training.method import TrainingRequest
 from edgecervix.training.train import train
 
@@ -22,7 +21,7 @@ def trained(request: TrainingRequest, samples: Sequence[Sample]) -> Model:
 
 
 def scored(model: Model, samples: Sequence[Sample], *, raw: bool = False) -> list[Score]:
-    return score_samples(Outliner(OnnxRunner(model.graph)), samples, raw=raw)
+    return score_samples(outliner_of(model), samples, raw=raw)
 
 
 def baseline(training: Sequence[Sample], samples: Sequence[Sample]) -> list[Score] | None:

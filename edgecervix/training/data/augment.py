@@ -21,6 +21,14 @@ def random_look(rng: Rng, image: Image, label: Array) -> Image:
     return image
 
 
+def sampling_faults(rng: Rng, image: Image) -> Image:
+    """A sensor's row noise, which reading only some rows of a large frame leaves as bands."""
+    if rng.random() > 0.12:
+        return image
+    bands = rng.uniform(1, 7) * rng.standard_normal((len(image), 1, int(rng.choice((1, 3)))), np.float32)
+    return to_image(image + (bands if rng.random() < 0.85 else np.resize(bands, (1, image.shape[1], bands.shape[2]))))
+
+
 def _point_on(rng: Rng, region: Array) -> Array:
     points = cv2.findNonZero(region)
     return rng.uniform(0, 1, 2) * size_of(region) if points is None else points[rng.integers(len(points))].ravel()

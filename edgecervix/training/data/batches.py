@@ -12,7 +12,8 @@ from edgecervix.core.types import Array, Image, Size
 from edgecervix.data.dataset import Sample
 from edgecervix.data.synthetic.scenes import scene
 from edgecervix.imaging.images import read_picture, size_of
-from edgecervix.training.data.augment import random_look
+from edgecervix.training.data.augment import random_look, sampling_faults
+from edgecervix.training.data.surrounds import wide_view
 from edgecervix.training.data.views import random_view, scaled_view
 
 SCENE_SHARE = 0.14
@@ -26,6 +27,7 @@ class Pool:
 
     samples: Sequence[Sample]
     share: float
+    backdrops: bool = False  # its pictures show no cervix, and may surround those that do
 
 
 def pools_of(samples: Sequence[Sample]) -> list[Pool]:
@@ -66,10 +68,18 @@ def _cached_source(side: int) -> Callable[[Sample | int, int], tuple[Image, Arra
 
 class Examples(torch.utils.data.Dataset):
     def __init__(
-        self, pools: Sequence[Pool], size_wh: Size, seed: int, numbers: range, varied_share: float = 1
+        self,
+        pools: Sequence[Pool],
+        size_wh: Size,
+        seed: int,
+        numbers: range,
+        varied_share: float = 1,
+        wide_share: float = 0,
     ) -> None:
         self._pools, self._size_wh, self._seed, self._numbers = pools, size_wh, seed, numbers
         self._varied_share, self._side = varied_share, max(256, min(384, 2 * max(size_wh)), max(size_wh))
+        self._wide_share = wide_share
+        self._backdrops = [s for pool in pools if pool.backdrops for s in pool.samples]
         self._shares = np.divide([pool.share for pool in pools], sum(pool.share for pool in pools))
 
     def __len__(self) -> int:
@@ -85,12 +95,24 @@ class Examples(torch.utils.data.Dataset):
         if self._varied_share < 1 and rng.random() >= self._varied_share:
             image, label = scaled_view(rng, image, label, self._size_wh, mirror=self._varied_share > 0)
         else:
-            image, label = random_view(rng, image, label, self._size_wh, keep_axes=is_box)
+            kind = rng.random() / self._wide_share if self._wide_share else np.inf
+            if kind < (1 if present else 0.6) and not is_box:
+                image, label = wide_view(rng, image, label, self._size_wh, lambda: self._backdrop(rng))
+            else:
+                zoomed = present and kind < 1.7
+                image, label = random_view(rng, image, label, self._size_wh, keep_axes=is_box, zoomed=zoomed)
             if not present and rng.random() < 0.3:
                 image = _in_tissue_colours(rng, image)
             # A box does not say where the edge is, so it gets no painted lesion.
             image = random_look(rng, image, np.zeros_like(label) if is_box else label)
+            if self._wide_share:
+                image = sampling_faults(rng, image)
         return {"image": image, "label": label, "is_box": is_box, "present": present}
+
+    def _backdrop(self, rng: np.random.Generator) -> Image:
+        known = self._backdrops
+        source = known[int(rng.integers(len(known)))] if known else int(rng.integers(_SCENES))
+        return _cached_source(self._side)(source, self._side)[0]
 
 
 def _in_tissue_colours(rng: np.random.Generator, image: Image) -> Image:

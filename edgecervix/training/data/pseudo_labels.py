@@ -34,7 +34,7 @@ def box_as_mask(sample: Sample, model: Outliner | None = None) -> Sample:
     if (box := sample.box()) is None:
         return sample
     size_wh = read_header(sample.image).size_wh
-    guess = model(model.read(sample.image).pixels, size_wh) if model else None
+    guess = model(model.read(sample.image)) if model else None
     return model_labelled(sample, fitted_to(box, size_wh, guess))
 
 

@@ -6,13 +6,19 @@ import numpy as np
 from edgecervix.core.types import Array, Image, Size
 from edgecervix.imaging.images import size_of
 from edgecervix.imaging.sampling import doubled
+from edgecervix.imaging.zoom import CROP_OVER_BOX
 
 Rng = np.random.Generator
 _ASPECTS = (4 / 3, 4 / 3, 16 / 9, 16 / 9, 1.0, 3 / 4, 9 / 16)
 
 
-def random_view(rng: Rng, image: Image, label: Array, size_wh: Size, *, keep_axes: bool) -> tuple[Image, Array]:
-    """A view at the network's size, with its label from 0 to 255. A box stays a box only with `keep_axes`."""
+def random_view(
+    rng: Rng, image: Image, label: Array, size_wh: Size, *, keep_axes: bool, zoomed: bool = False
+) -> tuple[Image, Array]:
+    """A view at the network's size, with its label from 0 to 255. A box stays a box only with `keep_axes`.
+
+    `zoomed` asks for what a second look sees: a square about the cervix.
+    """
     width, height = size_of(image)
     x, y, label_width, label_height = cv2.boundingRect(label) if label.any() else (0, 0, width, height)
     angle = _angle(rng, keep_axes)
@@ -21,7 +27,10 @@ def random_view(rng: Rng, image: Image, label: Array, size_wh: Size, *, keep_axe
     extent = np.sqrt(width * height) * np.array([np.sqrt(aspect), 1 / np.sqrt(aspect)])
     centre, cervix = np.array([width, height]) / 2, np.array([x + label_width / 2, y + label_height / 2])
     kind = rng.random()
-    if kind < 0.24:  # far and off-centre, but no smaller than a fifth of the view
+    if zoomed:
+        aspect, extent = 1.0, np.full(2, CROP_OVER_BOX * max(label_width, label_height) * np.exp(rng.normal(0, 0.17)))
+        centre = cervix + rng.normal(0, 0.06, 2) * extent
+    elif kind < 0.24:  # far and off-centre, but no smaller than a fifth of the view
         share = np.sqrt(label_width * label_height / (width * height))
         extent *= min(rng.uniform(1.2, 2.5), max(1.0, share / 0.2))
         centre = cervix + rng.uniform(-0.27, 0.27, 2) * extent.min()

@@ -92,7 +92,10 @@ class ClusterTask(lightning.LightningModule):
             self.kept_confidence.fill_(found.confidence)
         self.cpu_seconds += process_time() - self._started
         state = ", collapsed into one cluster" if found.collapsed else ""
-        self.print(f"epoch {self.current_epoch + 1} of {self._plan.epochs}: confidence {found.confidence:.4f}{state}")
+        self.print(
+            f"epoch {self.current_epoch + 1} of {self._plan.epochs}: confidence {found.confidence:.4f}{state}",
+            flush=True,
+        )
 
     def second_cluster(self) -> Iterator[Array]:
         self.encoder.eval()

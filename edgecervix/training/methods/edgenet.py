@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 _STEPS = 4000
+WIDE_SHARE, CUT_WEIGHT = 0.2, 1.5
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,12 @@ def _train(
     elif not any(sample.mask_from for sample in samples):
         samples = list(map(box_as_mask, samples))
     output = Output.of(request, ancestry, gate_on, tells_other_scenes=True)
-    job = Job(output, pools_of(samples), val, replace(Schedule(_STEPS), **options.schedule()))
+    job = Job(
+        output,
+        pools_of(samples),
+        val,
+        replace(Schedule(_STEPS, wide_share=WIDE_SHARE, cut_weight=CUT_WEIGHT), **options.schedule()),
+    )
     return run(job, lambda: pretrained_edgenet(options.encoder_weights), progress, **notes)
 
 

@@ -63,7 +63,7 @@ def _train(
     from edgecervix.data.boxes import boxes_only, relaxed
     from edgecervix.networks.rcnn import RCNN, SHAPES, Detector, backbone_name
     from edgecervix.training.cross_dataset import fit_mask_head, pools_for, schedule_for, with_masks
-    from edgecervix.training.job import Job, run
+    from edgecervix.training.job import Job, finish, run
     from edgecervix.training.loop import Schedule, fit
     from edgecervix.training.output import FIRST_STAGE, Output
     from edgecervix.training.pretrained import ancestor, loading
@@ -96,7 +96,7 @@ def _train(
     progress("Stage 2 of 2: the mask head")
     if not fit_mask_head(network, pools_for(request, masked), val, schedule, request.out):
         return None
-    return output.finish(network, schedule.size_wh, samples, settings, progress)
+    return finish(Job(output, boxes, val, schedule), network, samples, settings, progress)
 
 
 MASK_RCNN: Method = {QUICK: Recipe(_train, RcnnOptions), PAPER: Recipe(_train, RcnnOptions, splits_by_image=False)}
