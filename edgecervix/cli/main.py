@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from edgecervix.cli import adapt, build_engine, check_data, doctor, evaluate, profile, segment, stream, train
+from edgecervix.cli import (
+    adapt,
+    build_engine,
+    check_data,
+    doctor,
+    evaluate,
+    export_exam,
+    profile,
+    segment,
+    stream,
+    train,
+)
 from edgecervix.cli.output import complain
 from edgecervix.core.errors import EdgeCervixError
 
@@ -40,6 +51,7 @@ def _application() -> typer.Typer:
         train.train_command(),
         adapt.adapt,
         check_data.check_data,
+        export_exam.export_exam,
         doctor.doctor,
     ):
         app.command()(command)

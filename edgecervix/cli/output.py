@@ -4,12 +4,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 T = TypeVar("T")
+_transcripts: list[list[str]] = []
 
 
 def _printable(text: str) -> str:
@@ -18,13 +19,30 @@ def _printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "?", text).encode(encoding, "replace").decode(encoding)
 
 
-def say(text: str = "") -> None:
+@contextmanager
+def transcript() -> Iterator[list[str]]:
+    """Keeps what is said within the block, for a report to repeat."""
+    lines: list[str] = []
+    _transcripts.append(lines)
+    try:
+        yield lines
+    finally:
+        _transcripts.pop()
+
+
+def _write(text: str, stream: TextIO) -> None:
+    for lines in _transcripts:
+        lines.append(text)
     # In one write, since a camera's thread speaks too, and its line must not land within another.
-    print(f"{_printable(text)}\n", end="", flush=True)
+    print(f"{_printable(text)}\n", end="", file=stream, flush=True)
+
+
+def say(text: str = "") -> None:
+    _write(text, sys.stdout)
 
 
 def complain(text: str) -> None:
-    print(_printable(text), file=sys.stderr, flush=True)
+    _write(text, sys.stderr)
 
 
 def _console(*, stderr: bool = False) -> "Console":

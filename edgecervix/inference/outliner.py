@@ -99,9 +99,8 @@ class Outliner:
 
     def stage_ms(self) -> dict[str, float]:
         """The stages of the call that has just returned."""
-        network = self.runner.stage_ms or {"network": self._inferring * 1e3}
         rest = perf_counter() - self._started - self._resizing - self._inferring
-        return {"resize": self._resizing * 1e3, **network, "outline": rest * 1e3}
+        return {"resize": self._resizing * 1e3, "network": self._inferring * 1e3, "outline": rest * 1e3}
 
 
 def signs_of(look: Look) -> dict[str, float]:

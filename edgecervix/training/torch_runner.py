@@ -11,7 +11,6 @@ class TorchRunner:
     def __init__(self, network: nn.Module, size_wh: Size) -> None:
         self._network = network
         self.image = np.zeros((size_wh[1], size_wh[0], 3), np.uint8)
-        self.stage_ms: dict[str, float] = {}
 
     @torch.no_grad()
     def infer(self) -> tuple[Array, float]:

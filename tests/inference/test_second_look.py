@@ -19,7 +19,7 @@ class MarksRed:
     """Like a real network, it is less sure of a region that is small in its input."""
 
     def __init__(self, contrast=1.0):
-        self.image, self.stage_ms, self.passes, self.contrast = np.zeros((96, 96, 3), np.uint8), {}, 0, contrast
+        self.image, self.passes, self.contrast = np.zeros((96, 96, 3), np.uint8), 0, contrast
 
     def infer(self):
         self.passes += 1

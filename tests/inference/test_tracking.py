@@ -33,7 +33,7 @@ def test_it_lets_go_at_a_cut(segmenter, after):
 
 class Scripted:
     def __init__(self):
-        self.image, self.stage_ms, self.presence = np.zeros((128, 128, 3), np.uint8), {}, 0.0
+        self.image, self.presence = np.zeros((128, 128, 3), np.uint8), 0.0
 
     def infer(self):
         return np.ones((32, 32), np.float32), self.presence

@@ -6,14 +6,16 @@ Needs the dev extra, and the Debian package mate-backgrounds. Use --split val wh
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import typer
+from scipy.stats import spearmanr
 
 from edgecervix import Segmenter
-from edgecervix.core.types import Image, Mask
+from edgecervix.core.types import Array, Image, Mask
 from edgecervix.data.dataset import Sample
 from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.synthetic.scenes import scene
@@ -23,21 +25,57 @@ from edgecervix.imaging.images import read_image
 from edgecervix.imaging.overlap import dice
 from tools.markdown import print_table
 from tools.starter.hints import hint_rates
-from tools.starter.negatives import in_crops, measuring_sources, validation_sources
+from tools.starter.negatives import beside_the_cervix, in_crops, look_alikes, measuring_sources, validation_sources
 from tools.starter.parts import parts
 from tools.starter.shifts import SHIFTS
 from tools.starter.tracking import jitter_ratio, motion_loss, real_clips
+from tools.starter.views import VIDEO_FAULTS, WIDE_VIEWS, Change
+
+
+def dices(segmenter: Segmenter, samples: Sequence[Sample], change: Change = lambda *pair: pair) -> Array:
+    pairs = (change(*_pair(sample)) for sample in samples)
+    return np.array([dice(segmenter(image).mask, mask) for image, mask in pairs])
+
+
+@cache
+def _pair(sample: Sample) -> tuple[Image, Mask]:
+    return read_image(sample.image), sample.mask()
 
 
 def shift_losses(segmenter: Segmenter, samples: Sequence[Sample]) -> dict[str, Estimate]:
     """Dice on each picture as it is, less Dice on the shifted one."""
-    pairs = [(read_image(sample.image), sample.mask()) for sample in samples]
+    plain = dices(segmenter, samples)
+    return {name: estimate(plain - dices(segmenter, samples, shift)) for name, shift in SHIFTS.items()}
 
-    def scored(image: Image, mask: Mask) -> float:
-        return dice(segmenter(image).mask, mask)
 
-    plain = np.array([scored(*pair) for pair in pairs])
-    return {name: estimate(plain - [scored(*shift(*pair)) for pair in pairs]) for name, shift in SHIFTS.items()}
+def wide_view_dices(segmenter: Segmenter, samples: Sequence[Sample]) -> dict[str, Estimate]:
+    return {name: estimate(dices(segmenter, samples, view)) for name, view in WIDE_VIEWS.items()}
+
+
+def video_losses(segmenter: Segmenter, samples: Sequence[Sample]) -> dict[str, Estimate]:
+    return {
+        name: estimate(dices(segmenter, samples, sound) - dices(segmenter, samples, faulty))
+        for name, (faulty, sound) in VIDEO_FAULTS.items()
+    }
+
+
+def cut_off(segmenter: Segmenter, samples: Sequence[Sample]) -> int:
+    """How many pictures lose over a fifth of the cervix."""
+    return sum(segmenter(image).mask[mask].mean() < 0.8 for image, mask in map(_pair, samples))
+
+
+def self_knowledge(
+    segmenter: Segmenter, masked: Sequence[Sample], boxed: Sequence[Sample]
+) -> tuple[float, float, int, int]:
+    """Of `expected_dice`: its rank correlation with Dice, and its mean error.
+
+    Then, of the outlines with a box IoU under 0.5, how many lie in its lowest tenth, and how many there are.
+    """
+    expected = [np.array([segmenter(segmenter.read(s.image)).expected_dice for s in some]) for some in (masked, boxed)]
+    true = np.array([score.dice for score in score_samples(segmenter.outliner, masked)])
+    poor = np.array([score.box_iou < 0.5 for score in score_samples(segmenter.outliner, boxed)])
+    caught = poor & (expected[1] <= np.quantile(expected[1], 0.1))
+    return spearmanr(expected[0], true).statistic, np.abs(expected[0] - true).mean(), caught.sum(), poor.sum()
 
 
 def lesion_coverage(segmenter: Segmenter, samples: Iterable[Sample]) -> Iterator[tuple[float, float]]:
@@ -93,6 +131,12 @@ def main(data: Path, engine: Path | None = None, split: str = "test") -> None:
         print_table(
             ["Shift", "Strength", "Dice lost"], [(name, SHIFTS[name].__doc__, lost) for name, lost in losses.items()]
         )
+        print_table(["View", "Dice"], wide_view_dices(segmenter, masked).items())
+        print_table(["Fault of video", "Dice lost"], video_losses(segmenter, masked).items())
+        print(f"{cut_off(segmenter, masked)} of {len(masked)} pictures lose over a fifth of the cervix.")
+        if segmenter.manifest.model.behaviour.dice_calibration:
+            text = "expected_dice: rank correlation {:.2f}, mean error {:.3f}; {} of {} poor outlines in its lowest tenth\n"
+            print(text.format(*self_knowledge(segmenter, masked, sets["mobileodt"])))
 
         pictures = {
             f"iarc-phases, {phase}": [s.image for s in stains if s.phase == phase]
@@ -102,6 +146,9 @@ def main(data: Path, engine: Path | None = None, split: str = "test") -> None:
         rows = [(name, _found(segmenter, map(read_image, paths))) for name, paths in pictures.items()]
         photos = list(in_crops(measuring_sources() if split == "test" else validation_sources()))
         rows.append((f"no cervix: crops of {len(dict(photos))} photographs", _found(segmenter, (i for _, i in photos))))
+        rows.append(("no cervix: wall and speculum", _found(segmenter, beside_the_cervix(sets["mobileodt"]))))
+        if split == "test":
+            rows.append(("no cervix: pink look-alikes", _found(segmenter, (i for _, i in in_crops(look_alikes(), 40)))))
         rows.append(("no cervix: generated scenes, new seeds", _found(segmenter, map(scene, range(50_000, 50_400)))))
         print_table(["Pictures", "Found"], rows)
 

@@ -155,6 +155,12 @@ def measuring_sources() -> list[Path]:
     return [path for path in sources if min(read_header(path).size_wh) >= 100]
 
 
+def look_alikes() -> list[Path]:
+    """Of the measuring sources, those that are round and pink or red: flowers, a retina and stained tissue."""
+    names = ("flower", "retina", "ihc", "FreshFlower", "Garden")
+    return [path for path in measuring_sources() if path.stem in names]
+
+
 def validation_sources() -> list[Path]:
     wallpapers = _found(_SHARE / "wallpapers", "*/contents/images/*g", "plasma-workspace-wallpapers")
     puzzles = _found(_SHARE / "palapeli/collection", "*.jpg", "palapeli-data")
