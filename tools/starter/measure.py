@@ -135,7 +135,7 @@ def main(data: Path, engine: Path | None = None, split: str = "test") -> None:
         print_table(["Fault of video", "Dice lost"], video_losses(segmenter, masked).items())
         print(f"{cut_off(segmenter, masked)} of {len(masked)} pictures lose over a fifth of the cervix.")
         if segmenter.manifest.model.behaviour.dice_calibration:
-            text = "expected_dice: rank correlation {:.2f}, mean error {:.3f}; {} of {} poor outlines in its lowest tenth\n"
+            text = "expected_dice: rank correlation {:.2f}, mean error {:.3f}; {} of {} poor in its lowest tenth\n"
             print(text.format(*self_knowledge(segmenter, masked, sets["mobileodt"])))
 
         pictures = {

@@ -156,8 +156,8 @@ def measuring_sources() -> list[Path]:
 
 
 def look_alikes() -> list[Path]:
-    """Of the measuring sources, those that are round and pink or red: flowers, a retina and stained tissue."""
-    names = ("flower", "retina", "ihc", "FreshFlower", "Garden")
+    """Of the measuring sources, those that are round or pink: flowers, a retina and stained tissue."""
+    names = ("flower", "retina", "ihc", "FreshFlower", "Garden", "YellowFlower")
     return [path for path in measuring_sources() if path.stem in names]
 
 
