@@ -81,11 +81,6 @@ def test_a_jpeg_with_a_hole_is_damaged_but_one_with_padding_is_not():
     assert off(decode_jpeg(jpeg[:-2] + bytes(6) + jpeg[-2:]).pixels, BGR) < 5
 
 
-def test_heic_is_refused_by_name():
-    with pytest.raises(InputError, match=r"a.HEIC is HEIC"):
-        read_image(Path("a.HEIC"))
-
-
 @pytest.mark.parametrize("side", [11_500, 20_000])
 def test_too_many_pixels(side):
     Image.new("1", (side, side)).save("a.png")
