@@ -8,7 +8,7 @@ import numpy as np
 from edgecervix.core.types import Array, Image, Size
 
 INTERLACED_FROM = 480  # rows; NTSC's, the fewest of any interlaced video
-_SPARSE_FROM = 5  # frame rows to each of the network's
+SPARSE_FROM = 5  # frame rows to each of the network's
 
 
 def doubled(size_wh: Size) -> Size:
@@ -22,7 +22,7 @@ def shrink(frame: Image, size_wh: Size, out: Image | None = None) -> Image:
     Of a frame that could be interlaced only the even rows are read: a mix of two fields would come out as stripes.
     """
     (width, height), rows = size_wh, len(frame)
-    if rows >= max(INTERLACED_FROM, _SPARSE_FROM * height):
+    if rows >= max(INTERLACED_FROM, SPARSE_FROM * height):
         # Each row of a large frame waits for memory, and comes fastest when it is copied whole.
         samples = cv2.resize(
             frame[_even_rows(2 * height, rows)], doubled(size_wh), interpolation=cv2.INTER_NEAREST_EXACT

@@ -9,8 +9,8 @@ from edgecervix.imaging.sampling import INTERLACED_FROM
 
 SMALL_BELOW = 0.2  # the share of the frame that the outline's box covers
 CROP_OVER_BOX = 1.7  # on the box's longer side
-_LEAST_SIDE = 0.15  # of the frame's shorter side
-_CLEARANCE = 0.03  # of a crop's side, between an outline and an edge that cuts through the frame
+LEAST_SIDE = 0.15  # of the frame's shorter side
+CLEARANCE = 0.03  # of a crop's side, between an outline and an edge that cuts through the frame
 _LEAST_FILL = 0.3  # of a crop's side, for the outline's longer one
 
 
@@ -26,7 +26,7 @@ def is_small(box: Box) -> bool:
 def crop_around(box: Box, size_wh: Size) -> Box:
     """A square in pixels about the box's centre, moved and cut to lie within the frame."""
     (width, height), (x0, y0, x1, y1) = size_wh, box
-    side = max(CROP_OVER_BOX * max((x1 - x0) * width, (y1 - y0) * height), _LEAST_SIDE * min(size_wh))
+    side = max(CROP_OVER_BOX * max((x1 - x0) * width, (y1 - y0) * height), LEAST_SIDE * min(size_wh))
     across, down = min(1.0, side / width), min(1.0, side / height)
     left, top = min(max(0.0, (x0 + x1 - across) / 2), 1 - across), min(max(0.0, (y0 + y1 - down) / 2), 1 - down)
     return left, top, left + across, top + down
@@ -36,7 +36,7 @@ def cuts(crop: Box, box: Box) -> bool:
     """Whether a region runs into an edge of its crop that is not the frame's. `box` is in shares of the crop."""
     margins = box[0], box[1], 1 - box[2], 1 - box[3]
     beyond = crop[0], crop[1], 1 - crop[2], 1 - crop[3]
-    return any(margin < _CLEARANCE and more > 0.005 for margin, more in zip(margins, beyond, strict=True))
+    return any(margin < CLEARANCE and more > 0.005 for margin, more in zip(margins, beyond, strict=True))
 
 
 def suits(crop: Box, box: Box) -> bool:

@@ -16,7 +16,7 @@ from edgecervix.imaging.result import Result
 from edgecervix.imaging.sampling import shrink
 from edgecervix.inference.expected_dice import expected_dice, signs
 
-_WORTH_A_LOOK = 0.02  # presence; from afar, the network doubts a cervix that it is sure of close up
+WORTH_A_LOOK = 0.02  # presence; from afar, the network doubts a cervix that it is sure of close up
 
 
 class Look(NamedTuple):
@@ -56,7 +56,7 @@ class Outliner:
 
     def closer(self, whole: Look, size_wh: Size) -> Box | None:
         """The crop for a second look, where one is due."""
-        if self.behaviour.zooms and whole.presence >= _WORTH_A_LOOK and len(whole.ring):
+        if self.behaviour.zooms and whole.presence >= WORTH_A_LOOK and len(whole.ring):
             box = zoom.bounds(whole.ring)
             return zoom.crop_around(box, size_wh) if zoom.is_small(box) else None
         return None
