@@ -7,7 +7,7 @@ import typer
 
 from edgecervix.cli import common
 from edgecervix.cli.common import ClassOption, ExcludeOption, ImagesOption, ReportOption
-from edgecervix.cli.output import activity, say, table
+from edgecervix.cli.output import activity, say, table, transcript
 from edgecervix.core.choices import BackendName, Choice, Precision
 from edgecervix.core.errors import InputError
 
@@ -43,8 +43,9 @@ def build_engine(
     mean: Annotated[str | None, typer.Option(help="For an .onnx file: it takes (pixel / 255 - mean) / std.")] = None,
     std: Annotated[str | None, typer.Option(help="Like --mean: one number, or three with commas.")] = None,
     cervix_channel: Annotated[
-        int | None, typer.Option(min=0, max=1, help="For an .onnx file with two classes.")
+        int | None, typer.Option(min=0, help="For an .onnx file with several classes: the cervix's, from 0.")
     ] = None,
+    onnx_output: Annotated[str | None, typer.Option(help="For an .onnx file with several outputs: the map's.")] = None,
 ) -> None:
     """Build the fastest engine that keeps the model's accuracy."""
     from edgecervix.core.files import check_outputs, write_file
@@ -60,34 +61,57 @@ def build_engine(
     if images and not (report and data):
         raise InputError("--images puts pictures from --data into a --report. Give both.")
     settings = read_settings(GateSettings, settings_file) if settings_file else GateSettings()
-    given = {"--size": size, "--channels": channels, "--mean": mean, "--std": std, "--cervix-channel": cervix_channel}
+    given = {"--size": size, "--channels": channels, "--mean": mean, "--std": std}
+    given |= {"--cervix-channel": None if cervix_channel is None else str(cervix_channel), "--onnx-output": onnx_output}
     import_options = {name: str(value) for name, value in given.items() if value is not None}
     opened = _open_model(model, import_options)
-    samples = pooled(common.selection(classes, exclude).to_learn_from(data or []))
-    if data and not samples:
-        raise InputError("--data holds no images that may be used. Name another dataset.")
-    if model is None:
-        common.note_other_models()
-    common.note_limits(opened.info)
-    common.note_idle_accelerators()
+    say(f"Building engines of model {opened.info.name}{common.terms_note(opened.info)}")
+    with transcript() as warnings:
+        datasets = common.selection(classes, exclude).to_learn_from(data or [])
+        if data and not pooled(datasets):
+            raise InputError("--data holds no images that may be used. Name another dataset.")
+        if report:
+            check_outputs([report], (file for dataset in datasets for file in dataset.files))
+            _check_report(report, [opened.path, *(data or ())], out)
+        if model is None:
+            common.note_other_models()
+        common.note_limits(opened.info)
+        common.note_idle_accelerators()
 
-    say(f"Building engines of model {opened.info.name}")
-    request = BuildRequest(
-        backend, precision, samples, settings, [f"{name}={value}" for name, value in import_options.items()]
-    )
-    with activity() as progress:
-        outcome = build(opened, request, progress)
-    table(CANDIDATE_COLUMNS, [candidate_row(candidate, outcome) for candidate in outcome.candidates])
+        arguments = [f"{name}={value}" for name, value in import_options.items()]
+        with activity() as progress:
+            outcome = build(opened, BuildRequest(backend, precision, pooled(datasets), settings, arguments), progress)
+        if outcome.candidates:
+            table(CANDIDATE_COLUMNS, [candidate_row(candidate, outcome) for candidate in outcome.candidates])
+        for warning in outcome.warnings():
+            say(warning)
+    if outcome.own_accuracy and not outcome.refusal:
+        say(str(outcome.own_accuracy))
     if report:
-        write_file(report, build_report(outcome, with_images=images))
+        names = [f"{dataset.name} ({len(dataset)} files)" for dataset in datasets]
+        write_file(report, build_report(outcome, settings.gate, names, warnings, with_images=images))
         say(f"Wrote {report}")
     engine = outcome.require_best()
     engine.save(folder := out or DEFAULT_ROOT / engine.manifest.default_name)
     say(gate_summary(engine.manifest.gate))
-    if not engine.manifest.has_run:
-        say("This engine has not run: there is no usable GPU here. Its self-test runs when a device loads it.")
     say(f"Wrote {folder}: {engine.manifest}. Run it:")
     say(f"edgecervix stream --engine {shlex.quote(str(folder))} --camera 0")
+
+
+def _check_report(report: Path, inputs: list[Path], out: Path | None) -> None:
+    """A dataset or a model also has files that this command does not read, such as a test split or weights."""
+    from edgecervix.formats.engine import MANIFEST
+
+    target = report.resolve()
+    if out and target in (out.resolve(), *out.resolve().parents, out.resolve() / MANIFEST):
+        raise InputError(f"{report} is where the engine goes. Name another file for --report.")
+    if report.exists() and report.suffix.lower() not in (".html", ".htm"):
+        for source in inputs:
+            if (source if source.is_dir() else source.parent).resolve() in (
+                *target.parents,
+                *report.absolute().parents,
+            ):
+                raise InputError(f"{report} lies with {source} and would be overwritten. Name an .html file.")
 
 
 def _open_model(path: Path | None, options: dict[str, str]) -> "Model":
@@ -104,19 +128,16 @@ def _open_model(path: Path | None, options: dict[str, str]) -> "Model":
         raise InputError(f"{path} does not exist. Name a model's folder or an .onnx file.")
     if path.name == "model.onnx" and (path.parent / MANIFEST).exists() and not options:
         return Model.open(path.parent)
-    if missing := [name for name in ("--size", "--channels", "--mean", "--std") if name not in options]:
-        raise InputError(
-            f"{path} does not say how its pictures are prepared, and a guess could be silently wrong."
-            f" Give {', '.join(missing)}.\nFor a network trained with ImageNet's normalisation, for instance:"
-            " --size 256x256 --channels rgb --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225"
-        )
-    from edgecervix.engines.importing import Preprocessing, import_onnx
+    from edgecervix.engines.importing import Preprocessing, import_onnx, missing_options
 
+    if not ("--size" in options and "--channels" in options):
+        raise missing_options(
+            path, [name for name in ("--size", "--channels", "--mean", "--std") if name not in options]
+        )
     channel = int(options["--cervix-channel"]) if "--cervix-channel" in options else None
-    statistics = _triple("--mean", options["--mean"]), _triple("--std", options["--std"])
-    return import_onnx(
-        path, Preprocessing(parse_size(options["--size"]), options["--channels"] == "rgb", *statistics, channel)
-    )
+    mean, std = (_triple(name, options[name]) if name in options else None for name in ("--mean", "--std"))
+    size_wh, rgb = parse_size(options["--size"]), options["--channels"] == "rgb"
+    return import_onnx(path, Preprocessing(size_wh, rgb, mean, std, channel, options.get("--onnx-output")))
 
 
 def _triple(option: str, text: str) -> tuple[float, ...]:

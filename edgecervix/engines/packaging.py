@@ -1,6 +1,6 @@
 """Makes a model from a contract graph: probes, ranges and the gate's result for every variant."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,13 @@ from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.choices import Variant
 from edgecervix.core.errors import InputError, bullets
 from edgecervix.core.files import sha256
-from edgecervix.core.progress import Progress
-from edgecervix.core.types import Image
+from edgecervix.core.progress import Progress, silent
 from edgecervix.data.dataset import Sample
-from edgecervix.engines.gate.evidence import Evidence
+from edgecervix.engines.gate.choosing import TooFewImagesError
+from edgecervix.engines.gate.evidence import Evidence, NoGateError, Vary
 from edgecervix.engines.gate.settings import GateSettings
 from edgecervix.formats.graphs import contract_faults, graph_hash
-from edgecervix.formats.model import Model, ModelInfo, ModelManifest, StoredGate
+from edgecervix.formats.model import REWRITING, Model, ModelInfo, ModelManifest, StoredGate
 from edgecervix.imaging.images import size_of
 from edgecervix.inference.self_test import make_probes
 
@@ -33,14 +33,26 @@ def new_model(graph: ModelProto, path: Path, **info: Any) -> Model:
     return Model(ModelManifest(model=described, probes_sha256=sha256(probes)), data, probes, path)
 
 
-def with_gates(
-    model: Model, samples: Sequence[Sample], vary: Callable[[Iterable[Image]], Iterable[Image]], progress: Progress
-) -> Model:
-    """Failed results are stored too, so that a device can say why it refuses a precision."""
-    evidence, gates = Evidence(model, samples, GateSettings(), progress, vary), {}
-    if not (evidence.images and evidence.images.spare):  # the gate took every image, and calibration had none
+def with_gates(model: Model, samples: Sequence[Sample], vary: Vary = iter, progress: Progress = silent) -> Model:
+    """Calibrate, and gate every variant under the model's `behaviour`. With too few images, the model stays as it is.
+
+    `vary` may add to the calibration pictures. Failed results are stored too, so that a device can say why it refuses
+    a precision.
+    """
+    try:
+        evidence = Evidence(model, samples, GateSettings(), progress, vary)
+        verdicts = [evidence.verdict(variant) for variant in Variant if variant is not Variant.FP32]
+    except (TooFewImagesError, NoGateError):
         return model
-    for variant in Variant:
-        if variant is not Variant.FP32 and (comparison := (verdict := evidence.verdict(variant)).gate.comparison):
-            gates[graph_hash(verdict.graph)] = StoredGate(variant=variant, lifted=verdict.lifted, comparison=comparison)
+    gates = {
+        graph_hash(verdict.graph): StoredGate(
+            variant=verdict.variant,
+            lifted=verdict.lifted,
+            comparison=verdict.gate.comparison,
+            rewriting=REWRITING,
+            probe_error=verdict.probe_error,
+        )
+        for verdict in verdicts
+        if verdict.gate.comparison
+    }
     return replace(model, manifest=model.manifest.model_copy(update={"ranges": evidence.ranges, "gates": gates}))

@@ -21,12 +21,14 @@ _SHA256 = "^[0-9a-f]{64}$"
 
 
 class EngineManifest(Stored):
+    format_version: int = 2
     backend: BackendName
     precision: Precision
     gate: Gate
     lifted_layers: list[str]
     has_run: bool  # false where it was built with no device to run it on
     self_test_error: float | None
+    self_test_tolerance: float | None = Field(default=None, gt=0, lt=1)
     latency_ms: float | None
     threads: int = Field(ge=1)
     runtime: str
@@ -36,6 +38,8 @@ class EngineManifest(Stored):
     graph_hash: str
     model: ModelInfo
     model_arguments: list[str]  # what names the model to build-engine; none for the starter
+    shortfalls: list[str] = Field(default_factory=list)  # why `auto` settled for less; said whenever it loads
+    try_again: list[BackendName] = Field(default_factory=list)  # for a cached engine: those that may yet do better
 
     @property
     def engine_file(self) -> str:
@@ -94,6 +98,11 @@ class Engine:
 def read_engine_manifest(folder: Path) -> EngineManifest:
     advice = f"Rebuild it: edgecervix build-engine MODEL --out {shlex.quote(str(folder))}"
     return read_stored(EngineManifest, folder / MANIFEST, advice)
+
+
+def engine_files_in(folder: Path) -> list[str]:
+    names = sorted(path.name for path in folder.iterdir())
+    return [name for name in names if name == MANIFEST or (_OUR_FILES.fullmatch(name) and name[0] != ".")]
 
 
 def check_engine_folder(folder: Path) -> None:

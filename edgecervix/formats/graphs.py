@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,10 @@ def tensor_types(model: ModelProto) -> dict[str, int]:
     graph = onnx.shape_inference.infer_shapes(model).graph
     types = {value.name: value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info, *graph.output)}
     return types | {tensor.name: tensor.data_type for tensor in graph.initializer}
+
+
+def tensor_shapes(model: ModelProto) -> dict[str, list[int]]:
+    return {value.name: shape_of(value) for value in onnx.shape_inference.infer_shapes(model).graph.value_info}
 
 
 def shape_of(value: onnx.ValueInfoProto) -> list[int]:
@@ -114,9 +118,14 @@ def contract_faults(model: ModelProto) -> list[str]:
     return [rule for rule, holds in checks.items() if not holds]
 
 
-def graph_hash(model: ModelProto) -> str:
-    """Of what the graph computes, not of its bytes, which vary with the versions of onnx and protobuf."""
+def graph_hash(model: ModelProto, names: Mapping[str, str] | None = None) -> str:
+    """Of what the graph computes, not of its bytes, which vary with the versions of onnx and protobuf.
+
+    Tensors go by `names`, or else by the order in which they appear, so that renaming one changes nothing.
+    """
     digest = hashlib.sha256()
+    order = dict.fromkeys(name for node in model.graph.node for name in (*node.input, *node.output) if name)
+    called = names or {name: str(number) for number, name in enumerate(order)}
 
     def add(value: Any) -> None:
         if isinstance(value, TensorProto):
@@ -126,11 +135,12 @@ def graph_hash(model: ModelProto) -> str:
             digest.update(repr(value).encode())
 
     for node in model.graph.node:
-        add((node.op_type, list(node.input), list(node.output)))
+        add((node.op_type, *([called.get(name, name) for name in side] for side in (node.input, node.output))))
         for entry in sorted(node.attribute, key=lambda entry: entry.name):
             add(entry.name)
             add(helper.get_attribute_value(entry))
-    for tensor in sorted(model.graph.initializer, key=lambda tensor: tensor.name):
-        add(tensor.name)
-        add(tensor)
+    tensors = {called.get(tensor.name, tensor.name): tensor for tensor in model.graph.initializer}
+    for name in sorted(tensors):
+        add(name)
+        add(tensors[name])
     return digest.hexdigest()

@@ -18,7 +18,11 @@ from edgecervix.formats.stored import Record, Stored, read_stored
 STARTER = Path(__file__).parent.parent / "starter"
 MANIFEST, GRAPH, PROBES, WEIGHTS = "model.json", "model.onnx", "probes.npz", "weights.safetensors"
 INPUT, LOGITS, PRESENCE = "image", "logits", "presence"
+IMPORTED = "imported"  # the method of a plain ONNX file
 OPSET, IR_VERSION = 19, 9
+# The rules by which FP16 and INT8 graphs are written. A change in what they compute takes the next number, and the
+# earlier rules stay, for the gate results that were measured under them.
+REWRITING = 2
 _COPY_AGAIN = "Copy the model's folder again, whole."
 
 
@@ -37,6 +41,8 @@ class StoredGate(Record):
     variant: Variant
     lifted: list[str]
     comparison: Comparison
+    rewriting: int = 1
+    probe_error: float | None = None  # of this graph as it is written; it sets the self-test's tolerance
 
 
 class ModelInfo(Record):
@@ -74,6 +80,7 @@ def mean_mask_rows(mean: Array | None) -> list[str] | None:
 
 
 class ModelManifest(Stored):
+    format_version: int = 2
     model: ModelInfo
     probes_sha256: str
     weights_sha256: str | None = None

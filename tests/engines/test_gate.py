@@ -18,8 +18,8 @@ from edgecervix.engines.rewrite.variants import run_as_written, write_variant
 from edgecervix.engines.search import BuildRequest, build
 from edgecervix.formats import graphs
 from edgecervix.formats.gate import Comparison, Gate, Limits
-from edgecervix.formats.model import Range
-from tests.support.graphs import changed, model_of, with_huge_activations
+from edgecervix.formats.model import Model, Range
+from tests.support.graphs import RELEASED, changed, model_of, with_huge_activations
 
 SOUND = Comparison(
     ran_on="",
@@ -41,9 +41,11 @@ SOUND = Comparison(
         ({"found_images": 19}, "needs 20"),
         ({"found_differs": 1}, "found differs"),
         ({"agreements": [0.9849] * 30}, "mean agreement"),
-        ({"agreements": [0.939] + [1] * 29}, "one image's agreement"),
+        ({"agreements": [0.939] + [1] * 29}, "on 1 of 30 images (worst 0.9390)"),
+        ({"found_cases": 2}, "in 2 cases"),
+        ({"other_lights": {"dim light": [0.5] + [0.974] * 9, "warm light": [0.5] + [0.976] * 9}}, "with dim light"),
         ({"dice_drops": [0.0051] * 30}, "mean Dice drop"),
-        ({"dice_drops": [0.051] + [0] * 29}, "one image's Dice drop"),
+        ({"dice_drops": [0.051] + [0] * 29}, "on 1 of 30 images (worst 0.0510)"),
     ],
 )
 def test_each_limit_fails_alone(change, failure):
@@ -57,13 +59,19 @@ def with_manifest(model, **update):
 
 
 @pytest.fixture(scope="module")
+def starter():
+    """The released one, since the faults that are planted here are sized for its weights."""
+    return Model.open(RELEASED / "starter-v1")
+
+
+@pytest.fixture(scope="module")
 def images(starter, samples):
     return GateImages(OnnxRunner(starter.graph), samples, GateSettings(), calibrates=True)
 
 
 def test_calibration_and_the_gate_share_no_case(images):
-    assert len(images.spare) > 10 and len(images.cases) >= 20
-    assert not {sample.case for sample in images.spare} & {case.sample.case for case in images.cases}
+    assert len(images.spare) > 10 and len(images.views) >= 20
+    assert not {sample.case for sample in images.spare} & {view.sample.case for view in images.views}
 
 
 def test_corrupted_weights_fail(starter, images):
@@ -73,9 +81,9 @@ def test_corrupted_weights_fail(starter, images):
         for name in [name for name in values if name.endswith("weight/quantised")][5:9]:
             np.random.default_rng(0).shuffle(values[name])
 
-    passed = images.compare(run_as_written(sound), "")
+    passed, _ = images.compare(run_as_written(sound), "")
     assert passed.failures(Limits()) == [] and passed.synthetic_images == passed.images
-    assert images.compare(run_as_written(changed(sound, corrupt)), "").failures(Limits())
+    assert images.compare(run_as_written(changed(sound, corrupt)), "")[0].failures(Limits())
 
 
 def test_shrunk_ranges_exit_3_and_leave_the_earlier_engine(cli, starter, phantoms):
@@ -141,7 +149,7 @@ def test_the_manifest_lists_lifted_layers(cli, starter, phantoms):
 def test_a_planted_fp16_overflow_is_seen_on_a_cpu_and_kept_in_fp32(starter, samples, images):
     graph, _ = with_huge_activations(starter, 20_000, slice(None))
     blind = {name: Range(0, 1, 1) for name in starter.manifest.ranges}
-    assert images.compare(run_as_written(write_variant(graph, Variant.FP16, blind)), "").failures(Limits())
+    assert images.compare(run_as_written(write_variant(graph, Variant.FP16, blind)), "")[0].failures(Limits())
     verdict = Evidence(model_of(graph), samples, GateSettings(repair=Repair(enabled=False))).verdict(Variant.FP16)
     types = graphs.tensor_types(verdict.graph)
     in_fp32 = [

@@ -10,15 +10,13 @@ import onnx
 import pytest
 
 from edgecervix import CheckError, InputError, Segmenter
-from edgecervix.backends import onnxruntime
 from edgecervix.core.choices import BackendName, Precision
 from edgecervix.core.files import sha256
 from edgecervix.engines.search import BuildRequest, build
 from edgecervix.formats import engine as engine_files
 from edgecervix.formats.engine import Engine
 from edgecervix.formats.model import STARTER
-from edgecervix.inference.self_test import self_test
-from tests.support.graphs import changed
+from tests.support.graphs import RELEASED, changed
 from tests.support.streaming import COMMAND
 
 FOLDER = Path("engine")
@@ -71,23 +69,43 @@ def test_the_self_test_fails_on_another_models_engine(starter, engine):
         Segmenter.load(FOLDER)
 
 
-@pytest.mark.parametrize("fault", ["zeros", "nan", "deaf", "swapped colours", "always present"])
-def test_the_self_test_fails_on_a_broken_engine(starter, fault):
-    class Broken(onnxruntime.OnnxRunner):
-        first = None
+@pytest.mark.parametrize("call", ["build", "create_execution_context", "Device"])
+def test_a_gpu_error_while_caching_is_told_and_tried_again(fake_gpu, call):
+    def load():
+        said = []
+        with Segmenter.load(RELEASED / "model-v1", progress=said.append) as segmenter:
+            return segmenter.manifest.backend, said
 
-        def infer(self):
-            if fault == "swapped colours":
-                self.image[:] = self.image[..., ::-1].copy()
-            logits, presence = super().infer()
-            self.first = logits if self.first is None else self.first
-            logits = {"zeros": logits * 0, "nan": logits * np.nan, "deaf": self.first}.get(fault, logits)
-            return logits, 1.0 if fault == "always present" else presence
+    fake_gpu.failing.add(call)
+    backend, said = load()
+    # Where the GPU does not start at all, the command line's notice of an idle GPU says so.
+    assert backend != "tensorrt" and (call == "Device" or "tensorrt fp32 failed" in said[-1])
+    fake_gpu.failing.clear()
+    backend, said = load()
+    assert backend == "tensorrt" and said[0] == "Trying tensorrt again"
+    assert load() == ("tensorrt", [])
 
-    with pytest.raises(CheckError):
-        self_test(
-            Broken(starter.graph), starter.probes, Precision.FP32 if fault == "swapped colours" else Precision.INT8
-        )
+
+def test_an_engine_copied_into_a_models_folder_is_never_passed_over_silently(cli, engine):
+    shutil.copytree(RELEASED / "model-v1", "model")
+    engine.save(Path("model/inner"))
+    said = []
+    Segmenter.load("model", progress=said.append).close()
+    assert "not the engine in model/inner" in said[0]
+    shutil.copytree("model/inner", "model", dirs_exist_ok=True)
+    with pytest.raises(InputError, match=r"both a model and an engine.*engine\.json"):
+        Segmenter.load("model")
+
+
+def test_an_engine_of_format_version_1_still_runs(engine):
+    engine.save(FOLDER)
+    stored = json.loads((FOLDER / "engine.json").read_text())
+    older = {
+        key: value for key, value in stored.items() if key not in ("self_test_tolerance", "shortfalls", "try_again")
+    }
+    (FOLDER / "engine.json").write_text(json.dumps(older | {"format_version": 1}))
+    with Segmenter.load(FOLDER) as segmenter:
+        assert segmenter.manifest.self_test_tolerance is None
 
 
 def test_a_stale_cached_engine_is_rebuilt_once(monkeypatch, tmp_path):

@@ -20,7 +20,7 @@ from edgecervix.imaging.overlap import dice
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("folder", [HERE / "model-v1", STARTER], ids=["model-v1", "starter"])
+@pytest.mark.parametrize("folder", [HERE / "model-v1", HERE / "starter-v1", STARTER], ids=lambda path: path.name)
 @pytest.mark.parametrize("variant", sorted(set(Variant) - {Variant.FP32}))
 def test_every_variant_still_inherits_its_gate(folder, variant):
     gate = Evidence(Model.open(folder), (), GateSettings()).verdict(variant).gate

@@ -7,6 +7,8 @@ import onnx
 from edgecervix.engines.packaging import new_model
 from edgecervix.formats import graphs
 
+RELEASED = Path(__file__).parents[1] / "released"
+
 
 def model_of(graph, name="planted"):
     return new_model(graph, Path(name), name=name, method="edgenet", tells_other_scenes=True, ancestry=[])

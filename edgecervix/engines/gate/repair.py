@@ -1,8 +1,7 @@
 """Finds the layers that a lower precision harms, and lifts the fewest that pass the gate."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
 
 import numpy as np
 from onnx import ModelProto
@@ -10,7 +9,6 @@ from onnx import ModelProto
 from edgecervix.core.choices import Variant
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Array, Image
-from edgecervix.engines.gate.images import RANKING_IMAGES
 from edgecervix.engines.rewrite.variants import run_as_written, write_variant
 from edgecervix.formats import graphs
 from edgecervix.formats.gate import Gate
@@ -21,10 +19,9 @@ from edgecervix.imaging.sampling import shrink
 
 
 def rank_layers(
-    model: ModelProto, variant: Variant, ranges: Mapping[str, Range], images: Iterable[Image], progress: Progress
+    model: ModelProto, variant: Variant, ranges: Mapping[str, Range], pictures: Sequence[Image], progress: Progress
 ) -> list[str]:
     """Most harmful first. Each is lowered alone, so that one culprit cannot hide behind another."""
-    pictures = list(islice(images, RANKING_IMAGES))
 
     def outputs(graph: ModelProto) -> tuple[Array, Array]:
         maps, scores = [], []

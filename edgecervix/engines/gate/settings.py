@@ -1,4 +1,4 @@
-"""The settings that `build-engine --recipe` reads."""
+"""The settings that `build-engine --settings` reads."""
 
 from pydantic import Field
 

@@ -11,12 +11,15 @@ from edgecervix.formats.model import Range
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 SAFE_PEAK = 65504 / 4  # leaves room for pictures that calibration did not see
 _ALWAYS_FLOAT = ("Cast", "Constant", "ConstantOfShape", "Range", "RandomNormal", "RandomUniform")
+# A picture's own statistics are sums of squares over all of it, which overflow or vanish in FP16.
+_NORMALISATIONS = ("InstanceNormalization", "GroupNormalization", "LayerNormalization", "MeanVarianceNormalization")
 
 
-def to_half(model: ModelProto, ranges: Mapping[str, Range], keep: Collection[str]) -> ModelProto:
+def to_half(model: ModelProto, ranges: Mapping[str, Range], keep: Collection[str], rewriting: int) -> ModelProto:
     """Every node but those in `keep` and those near overflow. Inputs and outputs keep their types."""
     types, values = graphs.tensor_types(model), graphs.constants(model)
     full = {*keep, *near_overflow(model, ranges)}
+    always_float = _ALWAYS_FLOAT + _NORMALISATIONS * (rewriting >= 2)
     outputs = {value.name for value in model.graph.output}
     nodes: list[NodeProto] = []
     versions: dict[tuple[str, int], str] = {(name, FLOAT): name for name in values}
@@ -32,7 +35,7 @@ def to_half(model: ModelProto, ranges: Mapping[str, Range], keep: Collection[str
         return versions[name, wanted]
 
     for node in model.graph.node:
-        wanted = FLOAT if node.name in full or node.op_type in _ALWAYS_FLOAT else HALF
+        wanted = FLOAT if node.name in full or node.op_type in always_float else HALF
         inputs = [
             # The scales of a Resize are float32 by definition.
             as_type(name, FLOAT if node.op_type == "Resize" and place else wanted) if types.get(name) == FLOAT else name
@@ -53,11 +56,10 @@ def near_overflow(model: ModelProto, ranges: Mapping[str, Range]) -> list[str]:
         name: float(np.abs(v).max(initial=0)) for name, v in graphs.constants(model).items() if v.dtype.kind == "f"
     }
     peaks |= {name: seen.peak for name, seen in ranges.items()}
+    unrounded = {node.output[0]: node.input[0] for node in model.graph.node if node.op_type == "QuantizeLinear"}
     for node in model.graph.node:
         if node.op_type == "DequantizeLinear":
-            peaks[node.output[0]] = max(
-                127 * peaks[node.input[1]], peaks.get(node.input[0].removesuffix("/quantised"), 0)
-            )
+            peaks[node.output[0]] = max(127 * peaks[node.input[1]], peaks.get(unrounded.get(node.input[0], ""), 0))
     return [n.name for n in model.graph.node if any(peaks.get(name, 0) >= SAFE_PEAK for name in (*n.input, *n.output))]
 
 

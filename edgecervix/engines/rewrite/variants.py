@@ -9,21 +9,25 @@ from edgecervix.backends.onnxruntime import OnnxRunner
 from edgecervix.core.choices import Variant
 from edgecervix.engines.rewrite.fp16 import to_half, with_explicit_rounding
 from edgecervix.engines.rewrite.int8 import quantise
-from edgecervix.formats.model import Range
+from edgecervix.formats.model import REWRITING, Range
 
 AS_WRITTEN = "the graph alone, through ONNX Runtime on a CPU"
 
 
 def write_variant(
-    model: ModelProto, variant: Variant, ranges: Mapping[str, Range], lifted: Collection[str] = ()
+    model: ModelProto,
+    variant: Variant,
+    ranges: Mapping[str, Range],
+    lifted: Collection[str] = (),
+    rewriting: int = REWRITING,
 ) -> ModelProto:
     """`lifted` convolutions stay one step up: FP32, or FP16 in TensorRT's INT8 graph."""
     if variant is Variant.FP32:
         return model
     if variant is Variant.FP16:
-        return to_half(model, ranges, lifted)
+        return to_half(model, ranges, lifted, rewriting)
     quantised = quantise(model, variant, ranges, lifted)
-    return to_half(quantised, ranges, ()) if variant is Variant.INT8_TENSORRT else quantised
+    return to_half(quantised, ranges, (), rewriting) if variant is Variant.INT8_TENSORRT else quantised
 
 
 def run_as_written(model: ModelProto) -> Runner:
