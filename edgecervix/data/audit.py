@@ -11,8 +11,9 @@ import numpy as np
 
 from edgecervix.core.errors import InputError
 from edgecervix.core.parallel import in_order
-from edgecervix.core.types import Array, Size
-from edgecervix.data.dataset import Dataset, Sample, pooled
+from edgecervix.core.types import Size
+from edgecervix.data.dataset import Dataset, Sample, notes_of, pooled
+from edgecervix.data.duplicates import Glance, copies, distinct
 from edgecervix.data.tables import format_table
 from edgecervix.imaging.images import read_picture
 from edgecervix.imaging.quality import BLURRED_BELOW, WORKING_WH, quality
@@ -29,9 +30,6 @@ COLUMNS = (
     "no label",
     "sizes",
 )
-_SIGNATURE_BITS = 256
-_MOST_DIFFERING_BITS = 36
-_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class _Look:
     empty_mask: bool
     blurred: bool
     green: bool
-    signature: bytes
+    glance: Glance
 
 
 class Audit:
@@ -58,9 +56,9 @@ class Audit:
         self, datasets: Sequence[Dataset], watch: Callable[[Iterable, int], Iterable] = lambda looks, _: looks
     ) -> None:
         self._datasets, samples = datasets, pooled(datasets)
-        self.findings = [
-            Finding("Bad files", p.message, p.file, True) for dataset in datasets for p in dataset.problems
-        ]
+        problems = dict.fromkeys(problem for dataset in datasets for problem in dataset.problems)
+        self.findings = [Finding("Bad files", problem.message, problem.file, True) for problem in problems]
+        self.warnings = notes_of(datasets)
         self._looks: dict[Sample, _Look] = {}
         for look, sample in zip(watch(in_order(_look, samples), len(samples)), samples, strict=True):
             if isinstance(look, str):
@@ -73,7 +71,9 @@ class Audit:
             self.readable,
             key=lambda sample: not any(word in Path(sample.dataset).name.lower() for word in ("test", "val")),
         )
-        self.findings += [*_shared_cases(ordered), *self._duplicates(ordered)]
+        glances = [self._looks[sample].glance for sample in ordered]
+        self.distinct = distinct(ordered, glances)
+        self.findings += [*_shared_cases(ordered), *_repeats(ordered, dict(copies(glances)), self.distinct.scene_of)]
         for kind, flag in (("Blurred", "blurred"), ("Green-filtered", "green")):
             flagged = (sample.image for sample, look in self._looks.items() if getattr(look, flag))
             self.findings += [Finding(kind, str(image), image, False) for image in flagged]
@@ -112,14 +112,6 @@ class Audit:
         ]
         return format_table([("file", "reason"), *dict.fromkeys(rows)])
 
-    def _duplicates(self, samples: Sequence[Sample]) -> Iterator[Finding]:
-        packed = np.frombuffer(b"".join(self._looks[sample].signature for sample in samples), np.uint8)
-        for later, earlier in _near_pairs(packed.reshape(-1, _SIGNATURE_BITS // 8)):
-            copy, original = samples[later], samples[earlier]
-            across = copy.dataset != original.dataset
-            kind = "Near-duplicates across datasets" if across else "Near-duplicates"
-            yield Finding(kind, f"{copy.image} looks like {original.image}", copy.image, across)
-
 
 def _look(sample: Sample) -> _Look | str:
     try:
@@ -129,11 +121,9 @@ def _look(sample: Sample) -> _Look | str:
     small = cv2.resize(picture.pixels, WORKING_WH, interpolation=cv2.INTER_AREA)
     region = None if mask is None else cv2.resize(mask.view(np.uint8), WORKING_WH, interpolation=cv2.INTER_NEAREST) > 0
     _, green, red, _ = cv2.mean(small)
-    # The signs of the coarse frequencies survive scaling, compression and a change of exposure.
-    grey = cv2.resize(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), (64, 64), interpolation=cv2.INTER_AREA)
-    signature = np.packbits(cv2.dct(grey.astype(np.float32))[1:17, 1:17] > 0).tobytes()
     blurred = quality(small, region).sharpness < BLURRED_BELOW
-    return _Look(picture.size_wh, mask is not None and not mask.any(), blurred, green > 1.05 * red, signature)
+    empty = mask is not None and not mask.any()
+    return _Look(picture.size_wh, empty, blurred, green > 1.05 * red, Glance.of(picture.pixels))
 
 
 def _shared_cases(samples: Sequence[Sample]) -> Iterator[Finding]:
@@ -145,17 +135,14 @@ def _shared_cases(samples: Sequence[Sample]) -> Iterator[Finding]:
             )
 
 
-def _near_pairs(packed: Array) -> Iterator[tuple[int, int]]:
-    """Each signature with the first earlier one that is near it, by matrix products, a block at a time."""
-
-    def signs(start: int) -> Array:
-        return np.unpackbits(packed[start : start + _BLOCK], axis=1).astype(np.float32) * 2 - 1
-
-    for start in range(0, len(packed), _BLOCK):
-        block = signs(start)
-        first = np.full(len(block), -1)
-        for other in range(0, start + 1, _BLOCK):
-            near = block @ signs(other).T >= _SIGNATURE_BITS - 2 * _MOST_DIFFERING_BITS
-            near = np.tril(near, -1) if other == start else near
-            first = np.where((first < 0) & near.any(1), other + near.argmax(1), first)
-        yield from ((start + int(row), int(first[row])) for row in np.flatnonzero(first >= 0))
+def _repeats(samples: Sequence[Sample], originals: dict[int, int], scene_of: Sequence[int]) -> Iterator[Finding]:
+    """Copies, and frames of a scene that another dataset has too. Within a dataset, frames do no harm."""
+    for number, sample in enumerate(samples):
+        first = samples[scene_of[number]]
+        if first.dataset != sample.dataset:
+            yield Finding(
+                "Near-duplicates across datasets", f"{sample.image} looks like {first.image}", sample.image, True
+            )
+        elif number in originals:
+            original = samples[originals[number]]
+            yield Finding("Near-duplicates", f"{sample.image} looks like {original.image}", sample.image, False)

@@ -75,7 +75,8 @@ class Dataset:
     layout: str = ""
     problems: Sequence[Problem] = field(default_factory=list)  # found while listing, before any picture is decoded
     files: Sequence[Path] = ()  # all that it was read from
-    split: str | None = None  # train, val or test, where it is one part of a folder that holds several
+    split: str | None = None  # train, val or test, where it is one part of several; test also where it is alone
+    notes: Sequence[str] = ()  # what was read in a way that its owner may not expect
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -99,3 +100,8 @@ class Dataset:
 
 def pooled(datasets: Iterable[Dataset]) -> list[Sample]:
     return [sample for dataset in datasets for sample in dataset]
+
+
+def notes_of(datasets: Iterable[Dataset]) -> list[str]:
+    """Each once, though the splits of a folder share theirs."""
+    return list(dict.fromkeys(note for dataset in datasets for note in dataset.notes))

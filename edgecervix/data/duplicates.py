@@ -49,7 +49,8 @@ class Glance:
         coarse = cv2.resize(grey, coarse_wh, interpolation=cv2.INTER_AREA).astype(np.float32)
         detail = cv2.GaussianBlur(coarse, (0, 0), 0.8) - cv2.GaussianBlur(coarse, (0, 0), 2)
         # Clipped, so that burnt-in text and a lens's dark rim, which all of a device's pictures share, weigh little.
-        return cls(signature, colours, (places + 0.5) / _COARSER - 0.5, landmarks, detail.clip(-1, 1).astype("f2"))
+        texture = (detail.clip(-1, 1) * 127).astype(np.int8)
+        return cls(signature, colours, (places + 0.5) / _COARSER - 0.5, landmarks, texture)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _likely_pairs(glances: Sequence[Glance]) -> Iterator[tuple[int, int]]:
     """Aligning every pair would take too long: each picture meets the one before it, and those nearest in colour."""
     colours = np.array([glance.colours for glance in glances])
     for later in range(1, len(glances)):
-        nearest = np.argsort(colours[:later] @ colours[later])[::-1][:_NEIGHBOURS]
+        nearest = np.argpartition(-(colours[:later] @ colours[later]), min(later - 1, _NEIGHBOURS))[:_NEIGHBOURS]
         yield from ((later, earlier) for earlier in dict.fromkeys([later - 1, *nearest.tolist()]))
 
 

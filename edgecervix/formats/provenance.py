@@ -19,8 +19,8 @@ from edgecervix.imaging.images import encode_mask, size_of
 
 # Most models descend from the starter, so its terms are the safe guess.
 UNRECORDED_TERMS = "terms not recorded, so taken to be for research and evaluation only"
-_PREFIX = b"edgecervix model-labelled "
-_PNG_HEADER_BYTES = 33
+MARK_PREFIX = b"edgecervix model-labelled "
+PNG_HEADER_BYTES = 33
 _D50 = struct.pack(">3I", 0xF6D6, 0x10000, 0xD32D)
 
 
@@ -34,6 +34,9 @@ class Maker(Record):
     @classmethod
     def of(cls, model: ModelInfo) -> "Maker":
         return cls(name=model.name, sha256=model.sha256, terms=model.terms)
+
+
+UNKNOWN_MAKER = Maker(name="an unrecorded model", sha256="", terms=UNRECORDED_TERMS)
 
 
 class Mark(Record):
@@ -53,18 +56,18 @@ def mask_digest(mask: Mask) -> str:
 
 def encode_model_mask(mask: Mask, maker: Maker) -> bytes:
     """A grey PNG of 0 and 255, with the mark."""
-    text = record_text(_PREFIX, Mark(model=maker, size_wh=size_of(mask), region_sha256=mask_digest(mask)))
+    text = record_text(MARK_PREFIX, Mark(model=maker, size_wh=size_of(mask), region_sha256=mask_digest(mask)))
     # Some editors keep a file's comment and others only its colour profile, so both carry the mark.
-    png = with_png_chunk(encode_mask(mask), b"iCCP", b"Grey\0\0" + zlib.compress(_grey_profile(text)))
-    return with_png_chunk(png, b"tEXt", b"Comment\0" + text)
+    png = _with_png_chunk(encode_mask(mask), b"iCCP", b"Grey\0\0" + zlib.compress(_grey_profile(text)))
+    return with_png_comment(png, text)
 
 
 def read_mark(file: Pillow.Image) -> Mark | None:
     for key in ("Comment", "comment", "icc_profile"):
         value = file.info.get(key) or b""
-        if (start := (data := value.encode() if isinstance(value, str) else value).find(_PREFIX)) >= 0:
+        if (start := (data := value.encode() if isinstance(value, str) else value).find(MARK_PREFIX)) >= 0:
             try:
-                return Mark.model_validate_json(data[start + len(_PREFIX) :].partition(b"\0")[0])
+                return Mark.model_validate_json(data[start + len(MARK_PREFIX) :].partition(b"\0")[0])
             except ValidationError:
                 continue
     return None
@@ -75,9 +78,13 @@ def record_text(prefix: bytes, record: Record) -> bytes:
     return prefix + json.dumps(record.model_dump(mode="json"), separators=(",", ":")).encode()
 
 
-def with_png_chunk(png: bytes, kind: bytes, body: bytes) -> bytes:
+def with_png_comment(png: bytes, text: bytes) -> bytes:
+    return _with_png_chunk(png, b"tEXt", b"Comment\0" + text)
+
+
+def _with_png_chunk(png: bytes, kind: bytes, body: bytes) -> bytes:
     chunk = struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-    return png[:_PNG_HEADER_BYTES] + chunk + png[_PNG_HEADER_BYTES:]
+    return png[:PNG_HEADER_BYTES] + chunk + png[PNG_HEADER_BYTES:]
 
 
 def _grey_profile(notice: bytes) -> bytes:

@@ -1,118 +1,125 @@
-"""What the formats share: the choice of classes, and shapes that become masks and boxes."""
+"""What the readers share: the folder that they read, and the labels that they find."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.types import Box, Mask, Size
+from edgecervix.core.types import Box, Mask
 from edgecervix.data.dataset import Problem
-from edgecervix.imaging.images import Header, upright
-from edgecervix.imaging.overlap import box_of
+from edgecervix.data.finding import Finder
+from edgecervix.data.readers.classes import Classes
+from edgecervix.data.readers.shapes import BOX, PIXELS, POLYGON, Drawing
+from edgecervix.formats.proposals import VERTICES, Tag, is_sealed
+from edgecervix.formats.provenance import UNKNOWN_MAKER, Maker
+from edgecervix.imaging.images import Header, read_header
+
+_ROUNDING = 0.8  # pixels by which a tool may move a vertex
+_BOX_ROUNDING = 1.6
+
+
+@dataclass(frozen=True)
+class Label:
+    file: Path
+    mask_from: Callable[[Header], Mask] | None = None
+    box_from: Callable[[Header], Box] | None = None
+    model_labelled: bool = False
+    made_by: Maker | None = None
+    proven: bool = False  # a checksum shows that nobody has changed the model's label
 
 
 @dataclass
-class Labels:
-    """What a reader found for the images of one dataset."""
+class Reading:
+    """One folder, and what has been found in it so far."""
 
-    layout: str
-    masks: dict[Path, Callable[[Header], Mask]] = field(default_factory=dict)
-    boxes: dict[Path, Callable[[Header], Box]] = field(default_factory=dict)
+    root: Path
+    files: Sequence[Path]
+    images: Sequence[Path]
+    tags: Mapping[Path, Tag]
+    finder: Finder
+    is_excluded: Callable[[Path], bool]
+    layouts: list[str] = field(default_factory=list)
+    drawings: list[Drawing] = field(default_factory=list)
+    declared: dict[str, str] = field(default_factory=dict)  # each class that the files list, and its number
+    listed: dict[Path, str | None] = field(default_factory=dict)  # the images that COCO files list, and their splits
+    used: set[Path] = field(default_factory=set)  # files that a reader has dealt with
+    labels: dict[Path, Label] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def add(self, image: Path, shapes: "Shapes") -> None:
-        if image in self.masks or image in self.boxes:
-            self.problems.append(Problem(f"{image} is labelled twice, once in {shapes.source}. Keep one entry.", image))
-        # A region drawn only as a box makes the whole label a box: the mask would lack that region.
-        if shapes.boxes:
-            self.boxes[image] = shapes.box
-        else:
-            self.masks[image] = shapes.mask
+    @contextmanager
+    def blaming(self, file: Path) -> Iterator[None]:
+        """An InputError in the block becomes a problem that leaving out `file` ends."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(Problem(str(error), file))
+
+    def add(self, image: Path, label: Label) -> None:
+        """A person's label takes the place of a model's, whose file often still lies beside the tool's export."""
+        earlier = self.labels.get(image)
+        if earlier is None or earlier.model_labelled:
+            self.labels[image] = label
+        elif earlier.file == label.file:
+            self.problems.append(Problem(f"{image} is labelled twice in {label.file}. Keep one entry.", image))
+        elif not label.model_labelled:
+            raise InputError(
+                f"{self.root} holds more than one set of labels: {earlier.file} and {label.file} both label"
+                f" {image.name}. Keep one set, or name its .json or .xml file."
+            )
 
 
-def cervix_classes(used: Collection[str], chosen: Collection[str], source: Path) -> set[str]:
-    """The classes that make the cervix. With several to choose from, only the user can say."""
-    picked = {name for name in used if name.strip().casefold() in {choice.strip().casefold() for choice in chosen}}
-    if picked or len({name.strip().casefold() for name in used}) <= 1:
-        return picked or set(used)
-    raise InputError(
-        f"{source} has several classes: {', '.join(sorted(used))}. Say which make the cervix with --class NAME."
-    )
-
-
-@dataclass
-class Shapes:
-    """One image's shapes, in the pixels of `size_wh`; without a size, as fractions of the upright image."""
-
-    source: str
-    size_wh: Size | None
-    polygons: list[Sequence[float]] = field(default_factory=list)  # x, y, x, y, ...
-    runs: list[dict[str, Any]] = field(default_factory=list)  # COCO's run-length encoding
-    boxes: list[Box] = field(default_factory=list)
-
-    def mask(self, header: Header) -> Mask:
-        from pycocotools import mask as coco
-
-        (width, height), orientation = self._canvas(header)
-        mask = np.zeros((height, width), bool)
-        for polygon in self.polygons:
-            points = self._in_pixels(polygon, (width, height), least_points=3)
-            mask |= coco.decode(coco.frPyObjects([points], height, width))[..., 0] > 0
-        for runs in self.runs:
-            mask |= self._decode_runs(runs, (width, height))
-        if (self.polygons or self.runs) and not mask.any():
-            raise InputError(f"{self.source} has a shape that covers no pixel of its image. Draw it again.")
-        return upright(mask, orientation)
-
-    def box(self, header: Header) -> Box:
-        (width, height), orientation = self._canvas(header)
-        corners = np.reshape([self._in_pixels(box, (width, height), least_points=2) for box in self.boxes], (-1, 2))
-        corners = corners.clip(0, (width, height))
-        if orientation > 4:
-            corners = corners[:, ::-1]
-        mirrored = [orientation in (6, 7), orientation in (7, 8)]
-        corners = np.where(mirrored, np.subtract(header.size_wh, corners), corners)
-        if (self.polygons or self.runs) and (drawn := box_of(self.mask(header))):
-            corners = np.vstack([corners, np.reshape(drawn, (2, 2))])
-        x0, y0, x1, y1 = map(float, [*corners.min(0), *corners.max(0)])
-        if x1 - x0 < 2 or y1 - y0 < 2:
-            raise InputError(f"{self.source} has a box that covers next to nothing of its image. Check its units.")
-        return x0, y0, x1, y1
-
-    def _canvas(self, header: Header) -> tuple[Size, int]:
-        if self.size_wh in (None, header.size_wh):
-            return header.size_wh, 1
-        if self.size_wh == header.stored_wh:  # drawn by a tool that ignores EXIF rotation
-            return header.stored_wh, header.orientation
-        raise InputError(
-            f"{self.source} was drawn on {self.size_wh}, but the image is {header.size_wh}. Export the labels again."
+def add_drawings(reading: Reading, classes: Classes) -> None:
+    drawings = [drawing for drawing in reading.drawings if not reading.is_excluded(drawing.image)]
+    used = {shape.name for drawing in drawings for shape in drawing.shapes}
+    wanted = classes.among(used, reading.declared, reading.root, reading.notes) if drawings else ()
+    kept = [replace(drawing, shapes=[s for s in drawing.shapes if s.name in wanted]) for drawing in drawings]
+    for drawing in kept:
+        if odd := {shape.kind for shape in drawing.shapes} - {POLYGON, BOX, PIXELS}:
+            fault = f"{drawing} has a '{min(odd)}' shape. Draw the cervix as a polygon, mask, ellipse or rectangle."
+            reading.problems.append(Problem(fault, drawing.image))
+        elif (drawing.shapes or drawing.shows_none) and (label := _label(drawing, reading.tags.get(drawing.image))):
+            reading.add(drawing.image, label)
+    polygons = [shape for drawing in kept for shape in drawing.shapes if shape.kind == POLYGON]
+    if polygons and all(len({*shape.points[::2]}) == len({*shape.points[1::2]}) == 2 for shape in polygons):
+        reading.notes.append(
+            f"Every outline in {reading.root} is a rectangle, and is read as a mask. If they are boxes, export boxes."
         )
 
-    def _in_pixels(self, flat: Sequence[float], size_wh: Size, least_points: int) -> list[float]:
-        if len(flat) % 2 or len(flat) < 2 * least_points:
-            raise InputError(f"{self.source} has a shape with {len(flat)} coordinates. Draw it again.")
-        points = np.reshape(flat, (-1, 2)) * (1.0 if self.size_wh else np.array(size_wh, float))
-        if not (np.abs(points / size_wh - 0.5) < 1.0).all():
-            raise InputError(f"{self.source} has a shape far outside its image. Check its units.")
-        return points.ravel().tolist()
 
-    def _decode_runs(self, runs: dict[str, Any], size_wh: Size) -> Mask:
-        from pycocotools import mask as coco
+def _label(drawing: Drawing, tag: Tag | None) -> Label | None:
+    # A region drawn only as a box makes the whole label a box: the mask would lack that region.
+    boxed = any(shape.kind == BOX for shape in drawing.shapes)
+    label = Label(drawing.file, box_from=drawing.box) if boxed else Label(drawing.file, drawing.mask)
+    with suppress(InputError):  # which is told when the label is used
+        if _is_untouched(drawing, tag if tag and tag.model else None):
+            return by_model(label, (tag and tag.model) or UNKNOWN_MAKER, found=bool(drawing.shapes))
+    return replace(label, model_labelled=not tag and any(shape.by_model for shape in drawing.shapes))
 
-        width, height = size_wh
-        counts = runs["counts"]
-        if list(runs["size"]) == [height, width]:
-            if isinstance(counts, list) and min(counts, default=-1) >= 0 and sum(counts) == width * height:
-                return coco.decode(coco.frPyObjects(runs, height, width)) > 0
-            # The decoder trusts its input: each run must end within the text, and the runs must fill the image.
-            if isinstance(counts, str) and all("0" <= c <= "o" for c in counts) and "0" <= counts[-1:] < "P":
-                try:
-                    decoded = np.asfortranarray(coco.decode(runs) > 0)
-                    if coco.encode(decoded.view(np.uint8))["counts"].decode() == counts:
-                        return decoded
-                except ValueError:
-                    pass
-        raise InputError(f"{self.source} has a run-length mask that does not fit its image. Export the labels again.")
+
+def by_model(label: Label, maker: Maker, *, found: bool, proven: bool = True) -> Label | None:
+    """That a model found nothing is no evidence that the picture shows no cervix."""
+    return replace(label, model_labelled=True, made_by=maker, proven=proven) if found else None
+
+
+def _is_untouched(drawing: Drawing, tag: Tag | None) -> bool:
+    shapes = drawing.shapes
+    if shapes and all(s.kind == POLYGON and len(s.points) // 2 in (VERTICES, VERTICES + 1) for s in shapes):
+        header = read_header(drawing.image)
+        outlines = [drawing.in_pixels(shape, header) for shape in shapes]
+        return all(is_sealed(points) or (tag is not None and _same_vertices(points, tag)) for points in outlines)
+    if tag is None:
+        return False
+    # The tool may have exported the polygon as a box, as a mask, or as a mask traced again.
+    if any(shape.kind == BOX for shape in shapes):
+        bounds = np.r_[np.min(tag.points, 0), np.max(tag.points, 0)] if tag.points else np.inf
+        return bool(np.abs(np.subtract(drawing.box(read_header(drawing.image)), bounds)).max() <= _BOX_ROUNDING)
+    return tag.covers(drawing.mask(read_header(drawing.image)))
+
+
+def _same_vertices(points: np.ndarray, tag: Tag) -> bool:
+    gaps = np.abs(points[:, None] - np.reshape(tag.points, (-1, 2))).max(2)
+    return bool(tag.points) and bool(max(gaps.min(0).max(), gaps.min(1).max()) <= _ROUNDING)

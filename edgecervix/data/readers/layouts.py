@@ -1,35 +1,37 @@
 """Opens a dataset by recognising its layout."""
 
+import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.files import read_json
-from edgecervix.data.dataset import Dataset, Sample
-from edgecervix.data.listing import Finder, list_files
-from edgecervix.data.readers.coco import is_coco, read_coco
-from edgecervix.data.readers.labelme import parse_labelme, read_labelme
-from edgecervix.data.readers.labels import Labels
-from edgecervix.data.readers.mask_files import read_mask_files
-from edgecervix.data.readers.metadata import with_metadata
-from edgecervix.data.readers.pairing import LABEL_FOLDERS, MASK_SUFFIX
-from edgecervix.data.readers.yolo import read_yolo
+from edgecervix.data.dataset import Dataset, Problem, Sample
+from edgecervix.data.finding import Finder
+from edgecervix.data.listing import list_files
+from edgecervix.data.naming import is_mask_file, role_of
+from edgecervix.data.readers.classes import Classes
+from edgecervix.data.readers.exams import Exams
+from edgecervix.data.readers.labels import Reading
+from edgecervix.data.readers.metadata import METADATA, described
+from edgecervix.data.readers.recognition import DOCUMENTS, read_labels
+from edgecervix.data.readers.subsets import SPLITS, is_test_folder, split_folder, splits_of
 from edgecervix.data.tables import read_table
-from edgecervix.imaging.images import is_image
-
-_SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-_NOT_LABELS = {"classes.txt", "readme.txt", "license.txt", "train.txt", "val.txt", "test.txt"}
+from edgecervix.formats.proposals import first_comment, read_tag
+from edgecervix.formats.provenance import MARK_PREFIX
+from edgecervix.imaging.images import KINDS, is_image
 
 
 def open_datasets(
     paths: Iterable[Path], classes: Collection[str] = (), exclude: Path | None = None, *, labels: bool = True
 ) -> list[Dataset]:
     """A folder that is split into train, val and test gives a dataset for each, so that they are never mixed."""
-    excluded = read_exclusions(exclude) if exclude else set()
-    return [
-        dataset for path in dict.fromkeys(paths) for dataset in _open(Path(path), classes if labels else None, excluded)
+    choice, excluded = Classes(classes), read_exclusions(exclude)
+    datasets = [
+        part for path in dict.fromkeys(paths) for part in open_parts(path, choice if labels else None, excluded)
     ]
+    choice.check()
+    return datasets
 
 
 def open_dataset(path: Path, classes: Collection[str] = ()) -> Dataset:
@@ -39,119 +41,114 @@ def open_dataset(path: Path, classes: Collection[str] = ()) -> Dataset:
     return first
 
 
-def read_exclusions(path: Path) -> set[Path]:
-    return {(path.parent / row["file"].replace("\\", "/")).resolve() for row in read_table(path, ["file"])}
+def read_exclusions(path: Path | None) -> set[str]:
+    rows = read_table(path, ["file"]) if path else []
+    return {_real(path.parent / row["file"].replace("\\", "/")) for row in rows if path}
 
 
-def is_mask_file(path: Path, root: Path) -> bool:
-    folders = {folder.lower() for folder in path.relative_to(root).parts[:-1]}
-    return bool(folders & LABEL_FOLDERS or MASK_SUFFIX.search(path.stem))
-
-
-def _open(path: Path, classes: Collection[str] | None, excluded: set[Path]) -> list[Dataset]:
+def open_parts(path: Path, classes: Classes | None, excluded: set[str]) -> list[Dataset]:
     """With None for `classes`, no label is read."""
+    path = Path(path)
     if classes is None and path.is_file():
         raise InputError(f"{path} is a file, and no labels are read here. Name the folder of images.")
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a dataset's folder.")
     root, files = _files(path)
-    parts: dict[str | None, list[Path]] = {}
-    for file in files:
-        parts.setdefault(_split_of(file, root), []).append(file)
-    split_folders = [name for name, part in parts.items() if name and any(map(is_image, part))]
-    if path.is_file() or len(split_folders) < 2:
-        return [_read(str(path), root, files, classes, excluded)]
-    common = [file for file in parts.get(None, []) if not is_image(file)]
-    datasets = []
-    for name in split_folders:
-        named_for_it = [file for file in common if file.suffix.lower() == ".json" and name[:3] in file.stem.lower()]
-        tables = [file for file in common if file.suffix.lower() == ".csv"]
-        folder = root / name if (root / name).is_dir() else f"{root} ({name})"
-        dataset = _read(str(folder), root, parts[name] + named_for_it + tables, classes, excluded, whole=False)
-        datasets.append(replace(dataset, split=_SPLITS[name.lower()]))
-    if loose := [file for file in parts.get(None, []) if is_image(file) and not is_mask_file(file, root)]:
-        datasets.append(_read(f"{root} (no split)", root, loose, classes, excluded, whole=False))
-    return datasets
+    comments = {file: first_comment(file) for file in files if is_image(file) and not is_mask_file(file, root)}
+    images = [file for file, comment in comments.items() if not comment.startswith(MARK_PREFIX)]
+    if not images:
+        raise InputError(
+            f"{path} holds no images. Name a folder of {KINDS} files; a tool's export may need them added."
+        )
+    tags = {image: tag for image in images if (tag := read_tag(comments[image]))}
+    reading = Reading(
+        root, files, images, tags, Finder(images, root), lambda f: bool(excluded) and _real(f) in excluded
+    )
+    exams = Exams(images)
+    if classes is not None:
+        read_labels(reading, exams, classes)
+    samples, splits = described(reading, exams, whole=root == path), splits_of(reading)
+    parts: dict[str | None, list[Sample]] = {}
+    for image in _in_order(reading, splits, only_listed=path.is_file()):
+        parts.setdefault(splits[image], []).append(samples[image])
+    if is_test_folder(root) or not parts.keys() & {"val", "test"} or len(parts) == 1:
+        is_test = is_test_folder(root) or "test" in parts
+        whole = [sample for part in parts.values() for sample in part]
+        return [_dataset(str(path), "test" if is_test else None, whole, reading, reading.problems)]
+    # A fault in one split does not stop the others.
+    homes = [(problem, _home(problem, splits, root)) for problem in reading.problems]
+    return [
+        _dataset(
+            _name(split, parts[split], root), split, parts[split], reading, [p for p, h in homes if h in (None, split)]
+        )
+        for split in (*SPLITS, None)
+        if split in parts
+    ]
+
+
+def _real(path: Path) -> str:
+    return os.path.realpath(str(path).replace("\0", ""))
 
 
 def _files(path: Path) -> tuple[Path, list[Path]]:
     if path.is_dir():
-        twin = path.parent.parent / "labels" / path.name  # YOLO's images/train and labels/train
-        if path.parent.name == "images" and twin.is_dir():
-            return path.parent.parent, list_files(path) + list_files(twin)
-        return path, list_files(path)
-    if path.suffix.lower() != ".json":
-        raise InputError(f"{path} is a file. Name a dataset's folder, or a COCO .json file.")
-    root = path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
-    return root, [path, *(file for file in list_files(root) if is_image(file) and not is_mask_file(file, root))]
+        above = path.parent.parent
+        twins = [above / name / path.name for name in ("labels", "masks") if (above / name / path.name).is_dir()]
+        if path.parent.name == "images" and twins:  # images/train, with labels/train
+            return above, [*_table(above), *(file for folder in (path, *twins) for file in list_files(folder))]
+        return path, _without_crops(list_files(path))
+    if path.suffix.lower() not in DOCUMENTS:
+        way_out = "Unzip it, and name the folder." if path.suffix.lower() == ".zip" else "Name a dataset's folder."
+        raise InputError(f"{path} is a file, and no .json or .xml file of labels. {way_out}")
+    root = path.parent.parent if role_of(path.parent.name) == "labels" else path.parent
+    others = (file for file in _without_crops(list_files(root)) if not is_mask_file(file, root))
+    return root, [path, *(file for file in others if is_image(file) or file.name.lower() == METADATA)]
 
 
-def _split_of(file: Path, root: Path) -> str | None:
-    return next((folder for folder in file.relative_to(root).parts[:-1][:2] if folder.lower() in _SPLITS), None)
+def _table(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.name.lower() == METADATA]
 
 
-def _read(
-    name: str,
-    root: Path,
-    files: list[Path],
-    classes: Collection[str] | None,
-    excluded: set[Path],
-    *,
-    whole: bool = True,
+def _without_crops(files: list[Path]) -> list[Path]:
+    """Those that `segment` wrote beside its table are cut from the pictures, and would count twice."""
+    crops = {file.with_name("crops") for file in files if file.name == "results.csv"}
+    return [file for file in files if crops.isdisjoint(file.parents)] if crops else files
+
+
+def _in_order(reading: Reading, splits: dict[Path, str | None], *, only_listed: bool) -> list[Path]:
+    """A COCO file says which images of its split belong to the dataset, and in what order."""
+    if not reading.listed:
+        named = dict.fromkeys(drawing.image for drawing in reading.drawings)
+        return list(named if only_listed and named else reading.images)
+    covered = {splits[image] for image in reading.listed}
+    others = [] if only_listed else [image for image in reading.images if image not in reading.listed]
+    kept = [image for image in others if splits[image] not in covered or image in reading.labels]
+    if left := len(others) - len(kept):
+        reading.notes.append(f"{left} images in {reading.root} are in no COCO file's list, and are left out.")
+    return [*reading.listed, *kept]
+
+
+def _home(problem: Problem, splits: dict[Path, str | None], root: Path) -> str | None:
+    folder = split_folder(problem.file, root) if problem.file else None
+    return (problem.file and splits.get(problem.file)) or (folder and folder[0])
+
+
+def _name(split: str | None, samples: Sequence[Sample], root: Path) -> str:
+    """Its folder, if it has one."""
+    folders = {split_folder(sample.image, root) for sample in samples}
+    only = folders.pop() if len(folders) == 1 else None
+    return str(only[1]) if only and only[0] == split else f"{root} ({split or 'no split'})"
+
+
+def _dataset(
+    name: str, split: str | None, samples: Sequence[Sample], reading: Reading, problems: Sequence[Problem]
 ) -> Dataset:
-    images = [file for file in files if is_image(file) and not is_mask_file(file, root)]
-    if not images:
-        raise InputError(f"{name} holds no images. Name a folder of JPEG, PNG, WebP, TIFF or BMP files.")
-    finder = Finder(images, root)
-    labels, listed = (
-        (Labels("images only"), images) if classes is None else _labels(root, files, images, finder, classes)
+    return Dataset(
+        name,
+        [replace(sample, dataset=name) for sample in samples if not reading.is_excluded(sample.image)],
+        " and ".join(dict.fromkeys(reading.layouts)) or "images only",
+        [problem for problem in problems if not (problem.file and reading.is_excluded(problem.file))],
+        reading.files,
+        split,
+        reading.notes,
     )
-    samples = [
-        Sample(
-            image,
-            image.relative_to(root).as_posix(),
-            name,
-            None,
-            None,
-            labels.masks.get(image),
-            labels.boxes.get(image),
-        )
-        for image in listed
-        if not excluded or image.resolve() not in excluded
-    ]
-    samples, problems = with_metadata(samples, root, files, finder, whole=whole)
-    problems = [p for p in labels.problems + problems if not (p.file and p.file.resolve() in excluded)]
-    return Dataset(name, samples, labels.layout, problems, files)
-
-
-def _labels(
-    root: Path, files: list[Path], images: list[Path], finder: Finder, classes: Collection[str]
-) -> tuple[Labels, Sequence[Path]]:
-    coco, labelme = {}, {}
-    for file in (file for file in files if file.suffix.lower() == ".json"):
-        content = read_json(file)
-        if is_coco(content):
-            coco[file] = content
-        elif parsed := parse_labelme(file, content):
-            labelme[file] = parsed
-    masks = [file for file in files if is_image(file) and is_mask_file(file, root)]
-    stems = {image.with_suffix("") for image in images}
-    texts = [
-        file
-        for file in files
-        if file.suffix.lower() == ".txt"
-        and file.name.lower() not in _NOT_LABELS
-        and (is_mask_file(file, root) or file.with_suffix("") in stems)
-    ]
-    kinds = [*coco, *(found[0] for found in (list(labelme), masks, texts) if found)]
-    if len(kinds) > 1:
-        raise InputError(
-            f"{root} holds more than one set of labels ({kinds[0]} and {kinds[1]}). Keep one, or name the COCO file."
-        )
-    if coco:
-        return read_coco(*coco.popitem(), finder, classes)
-    if labelme:
-        return read_labelme(root, labelme, finder, classes), images
-    if masks:
-        return read_mask_files(root, images, masks, classes), images
-    return (read_yolo(root, images, texts, classes) if texts else Labels("images only")), images

@@ -1,47 +1,127 @@
-"""Masks as pictures: 0/1, 0/255, palette, coloured, alpha, soft-edged or saved as JPEG."""
+"""Masks as pictures: which image each belongs to, and whether a person or a model made it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image as Pillow
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.files import read_bytes
-from edgecervix.core.types import Array, Mask
+from edgecervix.core.parallel import in_order
+from edgecervix.core.types import Mask
+from edgecervix.data.dataset import Problem
 from edgecervix.data.listing import folded
-from edgecervix.data.readers.labels import Labels
+from edgecervix.data.naming import folders_of
+from edgecervix.data.readers.classes import Classes
+from edgecervix.data.readers.labels import Label, Reading, by_model
+from edgecervix.data.readers.mask_classes import LEGENDS, MaskClasses, read_legend
+from edgecervix.data.readers.mask_values import BLACK, WHITE, Level, read_painted
 from edgecervix.data.readers.pairing import observer_of, pair
-from edgecervix.imaging.images import Header, decode_jpeg, open_image, size_of, upright
+from edgecervix.formats.captures import CaptureRecord
+from edgecervix.formats.proposals import Tag
+from edgecervix.formats.provenance import UNRECORDED_TERMS, Maker, Mark
+from edgecervix.imaging.images import Header, size_of, upright
 
-_JPEG_TOLERANCE = 24
-_MAX_CLASSES = 64
+
+@dataclass(frozen=True)
+class _Survey:
+    levels: Sequence[Level]
+    surround: Level | None
+    ours: bool  # it began as this program's mask of 0 and 255, whatever the dataset's other masks hold
+    maker: Maker | None  # None for a person's
+    proven: bool
 
 
-def read_mask_files(root: Path, images: Sequence[Path], masks: Sequence[Path], classes: Collection[str]) -> Labels:
+def pair_masks(masks: Sequence[Path], reading: Reading) -> dict[Path, list[Path]]:
+    """Each image's masks, one from each observer."""
     # A folder that the images have too mirrors their layout, whatever it is called.
-    mirrored = {folded(folder) for image in images for folder in image.relative_to(root).parts[:-1]}
-    named = {mask: observer_of(mask, root) for mask in masks}
+    mirrored = {folded(folder) for image in reading.images for folder in folders_of(image, reading.root)}
+    named = {mask: observer_of(mask, reading.root) for mask in masks}
     observers = {mask: name if name and folded(name) not in mirrored else None for mask, name in named.items()}
     drawn: dict[Path, list[Path]] = {}
-    problems = []
     for observer in dict.fromkeys(observers.values()):
-        pairs, found = pair(images, (mask for mask in masks if observers[mask] == observer), root, observer)
-        problems += found
+        pairs, problems = pair(reading.images, (m for m in masks if observers[m] == observer), reading.root, observer)
+        reading.problems += problems
         for image, mask in pairs.items():
             drawn.setdefault(image, []).append(mask)
-    return Labels("masks", {image: partial(_union, paths, classes) for image, paths in drawn.items()}, {}, problems)
+    return drawn
 
 
-def _union(paths: Sequence[Path], classes: Collection[str], image: Header) -> Mask:
-    return reduce(np.logical_or, (read_mask(path, classes, image) for path in paths))
+def add_masks(
+    drawn: Mapping[Path, Sequence[Path]], records: Mapping[Path, CaptureRecord], reading: Reading, classes: Classes
+) -> None:
+    """`records` are of the images that are captures."""
+    owners = {mask: image for image, masks in drawn.items() if not reading.is_excluded(image) for mask in masks}
+    looks = in_order(lambda mask: _survey(mask, records.get(owners[mask]), reading.tags.get(owners[mask])), owners)
+    surveys = {mask: survey for mask, survey in zip(owners, looks, strict=True) if survey}
+    theirs = {mask: survey for mask, survey in surveys.items() if not survey.ours}
+    legend = read_legend(file for file in reading.files if file.name.lower() in LEGENDS)
+    meanings = MaskClasses({mask: survey.levels for mask, survey in theirs.items()}, legend, classes, reading.root)
+    cervix = meanings.cervix(reading.notes)
+    if question := meanings.inversion({mask: survey.surround for mask, survey in theirs.items()}):
+        reading.problems.append(Problem(question))
+
+    def chosen(mask: Path) -> list[Level]:
+        levels = surveys[mask].levels if mask in surveys else ()
+        return [level for level in levels if (level in cervix if mask in theirs else level.colour == WHITE)]
+
+    for image in dict.fromkeys(owners.values()):
+        # A model is no observer: its mask counts only where no person has drawn one.
+        masks = [mask for mask in drawn[image] if mask not in surveys or not surveys[mask].maker] or drawn[image][:1]
+        label: Label | None = Label(masks[0], partial(_union, {mask: chosen(mask) for mask in masks}))
+        if label and (survey := surveys.get(masks[0])):
+            if survey.maker:
+                label = by_model(label, survey.maker, found=bool(chosen(masks[0])), proven=survey.proven)
+            elif masks[0] in theirs and all(map(meanings.is_void, survey.levels)):
+                label = None
+        if label:
+            reading.add(image, label)
 
 
 def read_mask(path: Path, classes: Collection[str], image: Header) -> Mask:
-    with open_image(path) as (file, header):
-        mask = upright(_foreground(path, file, classes), header.orientation)
+    """One mask by itself, with no dataset to say what its values mean."""
+    painted = read_painted(path)
+    cervix = MaskClasses({path: painted.levels}, {}, Classes(classes), path).cervix([])
+    return _fitted(painted.where(cervix), path, image)
+
+
+def _survey(path: Path, record: CaptureRecord | None, tag: Tag | None) -> _Survey | None:
+    """None for a bad file, which is told when its label is used."""
+    try:
+        painted = read_painted(path)
+    except InputError:
+        return None
+    mark, maker, proven = painted.mark or (record and _recorded_mark(record)), None, True
+    if mark or record or (tag and tag.model):
+        region = painted.where([level for level in painted.levels if level.colour != BLACK])
+        if mark:
+            maker = mark.model if mark.holds_for(region) else None
+        elif record:
+            # Version 1 kept no digest. Only a cervix where the model found none is surely a person's.
+            maker, proven = (_recorded_maker(record) if record.found or not region.any() else None), False
+        elif tag and tag.covers(region):
+            maker = tag.model
+    ours = bool(mark or record) and {level.colour for level in painted.levels} <= {BLACK, WHITE}
+    return _Survey(painted.levels, painted.surround(), ours, maker, proven)
+
+
+def _recorded_maker(record: CaptureRecord) -> Maker:
+    terms = UNRECORDED_TERMS if record.model_terms is None else record.model_terms
+    return Maker(name=record.model, sha256=record.model_sha256, terms=terms)
+
+
+def _recorded_mark(record: CaptureRecord) -> Mark | None:
+    if record.mask_digest is None:
+        return None
+    return Mark(model=_recorded_maker(record), size_wh=record.size_wh, region_sha256=record.mask_digest)
+
+
+def _union(chosen: Mapping[Path, Collection[Level]], image: Header) -> Mask:
+    return reduce(np.logical_or, (_fitted(read_painted(path).where(chosen[path]), path, image) for path in chosen))
+
+
+def _fitted(mask: Mask, path: Path, image: Header) -> Mask:
     if size_of(mask) == image.size_wh:
         return mask
     if size_of(mask) == image.stored_wh:  # drawn by a tool that ignores EXIF rotation
@@ -50,77 +130,3 @@ def read_mask(path: Path, classes: Collection[str], image: Header) -> Mask:
         f"{path} is {mask.shape[1]}×{mask.shape[0]}, but its image is {image.size_wh[0]}×{image.size_wh[1]}."
         " Export it at the image's size."
     )
-
-
-def _foreground(path: Path, file: Pillow.Image, classes: Collection[str]) -> Mask:
-    lossy = file.format in ("JPEG", "WEBP")
-    if file.format == "JPEG":
-        decode_jpeg(read_bytes(path), (1, 1))  # Pillow lets damage pass
-    pixels = _pixels(file)
-    if pixels.shape[2] == 1 and not lossy:
-        top = pixels.max()
-        if top == 0 or ((top == 255 or not classes) and ((pixels == 0) | (pixels == top)).all()):
-            return pixels[..., 0] > 0
-
-    levels = _levels(path, pixels, _JPEG_TOLERANCE if lossy else 0)
-    nearest, least = np.zeros(pixels.shape[:2], np.uint8), np.full(pixels.shape[:2], np.inf, np.float32)
-    for number, level in enumerate(levels):
-        distance = np.abs(pixels - level).sum(2)
-        nearest[distance < least] = number
-        np.minimum(least, distance, out=least)
-    names = [_name(file, pixels, level) for level in levels]
-    drawn = [number for number, level in enumerate(levels) if level.max() > (_JPEG_TOLERANCE if lossy else 0)]
-    values = {choice.strip().lower() for choice in classes if choice.strip().isdigit() or choice.startswith("#")}
-    if lossy and not drawn and pixels.any():
-        raise InputError(f"{path} is too faint to survive JPEG compression. Export it as PNG, or with 0 and 255.")
-    if len(drawn) > 1 and not values:
-        raise InputError(
-            f"{path} has several classes: {', '.join(names[number] for number in drawn)}."
-            " Say which make the cervix with --class VALUE."
-        )
-    if values and not (len(drawn) == 1 and levels[drawn[0]].min() >= 255 - _JPEG_TOLERANCE):
-        drawn = [number for number, name in enumerate(names) if name in values]
-        if lossy and not drawn:
-            raise InputError(f"{path} is compressed, and its values are {', '.join(names)}. Export it as PNG.")
-    return np.isin(nearest, drawn)
-
-
-def _pixels(file: Pillow.Image) -> Array:
-    """(H, W, 1) or (H, W, 3), with whatever is transparent made black."""
-    if file.mode[0] in "IF":
-        return np.asarray(file, np.float32)[..., None]
-    if file.mode in ("1", "L"):
-        return np.asarray(file.convert("L"))[..., None]
-    rgba = np.asarray(file.convert("RGBA"))
-    rgb, alpha = rgba[..., :3], rgba[..., 3:]
-    if alpha.min() != alpha.max():
-        opaque = alpha > alpha.max() // 2
-        rgb = rgb * opaque
-        if not rgb.any():
-            return opaque * np.uint8(255)
-    if file.mode == "P" and not rgb.any():  # a palette that was never filled in
-        return np.asarray(file)[..., None]
-    return rgb[..., :1] if (rgb == rgb[..., :1]).all() else rgb
-
-
-def _levels(path: Path, pixels: Array, tolerance: int) -> list[Array]:
-    """The values that fill areas. Those that only line an edge are softening or compression."""
-    kernel = np.ones((3, 3), np.uint8)
-    spread = cv2.morphologyEx(np.ascontiguousarray(pixels), cv2.MORPH_GRADIENT, kernel).reshape(pixels.shape).max(2)
-    flat = pixels[spread <= tolerance // 4]
-    levels: list[Array] = []
-    if len(flat) >= 0.5 * spread.size:
-        flat = flat[:: max(1, len(flat) // 50_000)].astype(np.float32)
-        values, counts = np.unique(flat, axis=0, return_counts=True)
-        for index in np.argsort(-counts)[: 50 * _MAX_CLASSES]:
-            if counts[index] >= 2e-4 * len(flat) and all(np.abs(values[index] - v).max() > tolerance for v in levels):
-                levels.append(values[index])
-    if not 0 < len(levels) <= _MAX_CLASSES:
-        raise InputError(f"{path} looks like a photograph or a heat map, not a mask. Export it with 0 and 255.")
-    return sorted(levels, key=lambda level: level.sum())
-
-
-def _name(file: Pillow.Image, pixels: Array, level: Array) -> str:
-    if file.mode == "P":
-        return str(np.asarray(file)[(pixels == level).all(2)][0])
-    return f"{level[0]:g}" if len(level) == 1 else "#" + bytes(level.astype(np.uint8)).hex()

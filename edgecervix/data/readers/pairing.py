@@ -8,22 +8,15 @@ from pathlib import Path
 
 from edgecervix.data.dataset import Problem
 from edgecervix.data.listing import folded
+from edgecervix.data.naming import IMAGE_SUFFIX, MASK_SUFFIX, folders_of, place, role_of
 
-MASK_SUFFIX = re.compile(r"[_\-. ](mask|seg|segmentation|gt)$", re.IGNORECASE)
-LABEL_FOLDERS = {"masks", "mask", "labels", "label", "annotations", "gt", "ground_truth", "segmentationclass"}
 _OBSERVER = re.compile(r"(observer|annotator|rater|reader|expert)([_\- ].+|\d+)", re.IGNORECASE)
-_IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
-
-
-def _place(path: Path, root: Path) -> tuple[str, ...]:
-    folders = map(folded, path.relative_to(root).parts[:-1])
-    return tuple(folder for folder in folders if folder not in LABEL_FOLDERS | _IMAGE_FOLDERS)
 
 
 def observer_of(label: Path, root: Path) -> str | None:
     """From a folder such as `masks/observer_2`."""
-    folders = pairwise(label.relative_to(root).parts[:-1])
-    return next((name for above, name in folders if folded(above) in LABEL_FOLDERS and _OBSERVER.fullmatch(name)), None)
+    folders = pairwise(folders_of(label, root))
+    return next((name for above, name in folders if role_of(above) == "labels" and _OBSERVER.fullmatch(name)), None)
 
 
 def pair(
@@ -32,14 +25,14 @@ def pair(
     """`masks/a/b.png`, `masks/a/b.jpg.png` and `a/b_mask.png` all belong to `images/a/b.jpg`."""
     named = defaultdict(list)
     for image in images:
-        for name in (image.stem, image.name):
-            named[_place(image, root), folded(name)].append(image)
+        for name in {image.stem, image.name, IMAGE_SUFFIX.sub("", image.stem)}:
+            named[place(folders_of(image, root)), folded(name)].append(image)
     pairs: dict[Path, Path] = {}
     problems = []
     for label in labels:
-        place = tuple(folder for folder in _place(label, root) if not observer or folder != folded(observer))
+        where = place(tuple(folder for folder in folders_of(label, root) if folder != observer))
         stem = folded(label.stem)
-        owners = named.get((place, stem)) or named.get((place, MASK_SUFFIX.sub("", stem)), [])
+        owners = named.get((where, stem)) or named.get((where, MASK_SUFFIX.sub("", stem)), [])
         if not owners:
             fault = f"{label} has no image of that name. Add the image or remove the label."
         elif len(owners) > 1:
