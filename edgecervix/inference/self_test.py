@@ -56,7 +56,7 @@ def make_probes(fp32: Runner) -> bytes:
     swapped = _misfits(_run(fp32, phantoms[..., ::-1])[0], maps[:count])
     chosen.append(next(index for index in np.argsort(unsteady[:count] - swapped) if index not in chosen))
     chosen.append(count + (presence + unsteady)[count:].argmin())
-    if not _spread(maps[chosen]) > 1e-7:
+    if not spread(maps[chosen]) > 1e-7:
         raise CheckError(
             "The model's output is constant or not finite, so no engine of it could be checked. Train it again."
         )
@@ -66,13 +66,13 @@ def make_probes(fp32: Runner) -> bytes:
 
 def probe_error(runner: Runner, probes: bytes) -> float:
     """The mean difference from FP32's maps, in units of their spread."""
-    images, expected, _ = _stored(probes)
+    images, expected, _ = read_probes(probes)
     return _error(_run(runner, images)[0], expected)
 
 
 def self_test(runner: Runner, probes: bytes, precision: Precision, tolerance: float | None = None) -> float:
     """Returns the error. Raises CheckError where it is past the tolerance, or where the maps show a known fault."""
-    images, expected, expected_presence = _stored(probes)
+    images, expected, expected_presence = read_probes(probes)
     if images.shape[1:] != runner.image.shape:
         raise CheckError("the self-test failed: the engine takes another size of picture than its model")
     maps, presence = _run(runner, images)
@@ -110,20 +110,21 @@ def _known_faults(runner: Runner, images: Array, got: Array, expected: Array) ->
             yield "its maps are shifted"
 
 
-def _stored(probes: bytes) -> tuple[Array, Array, Array]:
+def read_probes(probes: bytes) -> tuple[Array, Array, Array]:
+    """The pictures, and FP32's probability maps and presence scores for them."""
     with np.load(io.BytesIO(probes), allow_pickle=False) as stored:
         return stored["images"], stored["maps"], stored["presence"]
 
 
 def _error(maps: Array, expected: Array) -> float:
-    return float(_misfits(maps, expected).mean() / _spread(expected))
+    return float(_misfits(maps, expected).mean() / spread(expected))
 
 
 def _misfits(maps: Array, others: Array) -> Array:
     return np.abs(maps - others).mean((1, 2))
 
 
-def _spread(maps: Array) -> float:
+def spread(maps: Array) -> float:
     return float(np.abs(maps - np.median(maps)).mean())
 
 
