@@ -15,11 +15,12 @@ _COMPONENTS, _FEATURES = 40, 100
 class Clusterer(nn.Module):
     """Takes BGR from 0 to 255, (N, 3, H, W). Returns the cervix cluster's logits, and a presence logit."""
 
-    def __init__(self, body: nn.Module, *, learnt_scale: bool = True) -> None:
+    def __init__(self, body: nn.Module, *, per_picture: bool = True) -> None:
         super().__init__()
         self.body = body
         # Without this, calling every pixel one cluster is the quickest way to agree with one's own labels.
-        self.normalise = nn.BatchNorm2d(CLUSTERS, affine=learnt_scale)
+        # Over a batch, one cluster for each whole picture would do as well, unless masks are there to learn from.
+        self.normalise = nn.InstanceNorm2d(CLUSTERS) if per_picture else nn.BatchNorm2d(CLUSTERS)
         self.register_buffer("sign", torch.ones(()))  # -1 where the first cluster is the cervix
 
     def responses(self, image: Tensor) -> Tensor:
@@ -30,8 +31,8 @@ class Clusterer(nn.Module):
         return with_presence((responses[:, 1:] - responses[:, :1]) * self.sign)
 
 
-def wnet_encoder(depth: int) -> Clusterer:
-    return Clusterer(UNet(3, CLUSTERS, depth, separable=True))
+def wnet_encoder(depth: int, *, per_picture: bool = True) -> Clusterer:
+    return Clusterer(UNet(3, CLUSTERS, depth, separable=True), per_picture=per_picture)
 
 
 def wnet_decoder(depth: int) -> UNet:
@@ -44,5 +45,4 @@ def feature_clusterer() -> Clusterer:
         nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True), nn.BatchNorm2d(outputs))
         for inputs, outputs in pairwise([3, *[_FEATURES] * _COMPONENTS])
     )
-    # At its learning rate, a learnt offset would put every pixel into one cluster within an epoch.
-    return Clusterer(nn.Sequential(*components, nn.Conv2d(_FEATURES, CLUSTERS, 1)), learnt_scale=False)
+    return Clusterer(nn.Sequential(*components, nn.Conv2d(_FEATURES, CLUSTERS, 1)))

@@ -42,6 +42,22 @@ def test_the_papers_parameter_counts(method, millions):
     assert count == pytest.approx(millions * 1e6, rel=0.01)
 
 
+@pytest.mark.parametrize("method", list(Clustering))
+@pytest.mark.parametrize("training", [True, False])
+def test_the_clusters_divide_each_picture_and_do_not_sort_whole_pictures(method, training):
+    torch.manual_seed(0)
+    flat = [160 + 0.1 * picture.astype(np.float32) for picture in PICTURES]
+    batch = torch.tensor(np.array([picture * light for picture, light in zip(flat, (0.2, 0.3, 1.2, 1.3), strict=True)]))
+    encoder = networks(method)[0]
+    for module in encoder.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1.0  # so that one batch sets the statistics that the exported graph would hold
+    with torch.no_grad():
+        encoder(batch.permute(0, 3, 1, 2))
+        shares = (encoder.train(training)(batch.permute(0, 3, 1, 2))[0] > 0).float().mean((1, 2, 3))
+    assert ((shares > 0.25) & (shares < 0.75)).all()
+
+
 ALONE, WHOLE = {"encoder": 7e-5}, {"encoder": 7e-5, "decoder": 1e-3}
 
 

@@ -60,7 +60,9 @@ def _guided(
     pools = [Pool(guided_samples(options, samples, progress), 1)]
     schedule = replace(Schedule(2400, size=48, batch=8, learning_rate=3e-3, varied_share=0.3), **options.schedule())
     job = Job(Output.of(request, [guide_ancestor(options)], samples), pools, val, schedule)
-    return run(job, lambda: wnet_encoder(DEPTHS[Clustering.EW_WNET]), progress, cervix_share=options.share)
+    return run(
+        job, lambda: wnet_encoder(DEPTHS[Clustering.EW_WNET], per_picture=False), progress, cervix_share=options.share
+    )
 
 
 EW_WNET: Method = {
