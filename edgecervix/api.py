@@ -35,19 +35,20 @@ class Segmenter:
         self._closed = False
 
     @classmethod
-    def load(cls, engine: str | os.PathLike[str] | None = None, *, progress: Progress = _log.info) -> "Segmenter":
+    def load(cls, engine: str | os.PathLike[str] | None = None, *, progress: Progress | None = None) -> "Segmenter":
         """Load an engine, and run its self-test.
 
         Args:
             engine: An engine's folder, or a model's; None is the starter. Of a model, the fastest engine is built
                 once and cached.
             progress: Called with each thing that a user should know, such as that an engine is being built.
+                Without it they go to the `edgecervix` logger.
 
         Raises:
             InputError: The folder is missing or damaged, or its engine is for another runtime or device.
             CheckError: The engine does not compute what its model does.
         """
-        return cls(*load(None if engine is None else Path(engine), progress))
+        return cls(*load(None if engine is None else Path(engine), progress or _log.info, progress or _log.warning))
 
     def __call__(self, frame: Image | Picture) -> Result:
         """Outline a still picture. It neither reads nor changes the state of `track`.

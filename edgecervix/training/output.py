@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,10 @@ from edgecervix.core.progress import Progress
 from edgecervix.core.types import Image, Size
 from edgecervix.data.dataset import Sample
 from edgecervix.data.phantom import phantom
-from edgecervix.data.synthetic.scenes import scene
 from edgecervix.engines.packaging import new_model, with_gates
 from edgecervix.evaluation.scores import mean_mask
 from edgecervix.formats.behaviour import Behaviour
-from edgecervix.formats.gate import Limits
 from edgecervix.formats.model import MANIFEST, Ancestor, Model, mean_mask_rows
-from edgecervix.imaging.sampling import shrink
 from edgecervix.training.behaviour import measured
 from edgecervix.training.card import CARD, model_card
 from edgecervix.training.data.augment import random_look
@@ -34,7 +30,6 @@ from edgecervix.training.trainer import CHECKPOINT
 
 FIRST_STAGE = "first-stage"
 _RUN = "run.json"
-_SCENES_FOR_CALIBRATION = 16
 
 
 @dataclass(frozen=True)
@@ -94,11 +89,11 @@ class Output:
         weights = safetensors.torch.save({key: value.contiguous() for key, value in state.items()})
 
         def varied(images: Iterable[Image]) -> Iterator[Image]:
-            """So that the ranges also cover the stains, lamps and scenes that a device will show."""
+            """So that the ranges also cover the stains and instruments that a device will show."""
             rng = np.random.default_rng(notes["seed"])
-            for image in chain(images, map(scene, range(_SCENES_FOR_CALIBRATION))):
-                yield (small := shrink(image, size_wh))
-                yield random_look(rng, small, np.zeros(size_wh[::-1], np.uint8))
+            for image in images:
+                yield image
+                yield random_look(rng, image, np.zeros(image.shape[:2], np.uint8))
 
         progress("Exporting")
         model = new_model(
@@ -114,7 +109,7 @@ class Output:
         )
         info = model.info.model_copy(update={"behaviour": measured(model, self.held_out)})
         model = replace(model, manifest=model.manifest.model_copy(update={"model": info}))
-        if len(self.gate_on) > Limits().min_images:
+        if self.gate_on:
             # The papers' recipes never train on such pictures, which would only widen the ranges.
             model = with_gates(model, self.gate_on, iter if self.recipe == PAPER else varied, progress)
         stored = {"training": {**notes, "images": len(samples)}, "weights_sha256": sha256(weights)}
