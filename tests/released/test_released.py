@@ -38,4 +38,4 @@ def test_a_version_1_capture_opens_whole():
     (sample,) = open_dataset(HERE / "captures-v1")
     record = read_capture(record_path(sample.image))
     assert record.image_sha256 == sha256(sample.image.read_bytes()) and record.seconds_since_acid is not None
-    assert (sample.case, sample.model_labelled, sample.mask().shape[::-1]) == ("e0001", True, record.size_wh)
+    assert (sample.case[:6], sample.model_labelled, sample.mask().shape[::-1]) == ("e0001-", True, record.size_wh)

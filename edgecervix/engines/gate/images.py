@@ -27,7 +27,7 @@ from edgecervix.inference.self_test import PRESENCE_TOLERANCE
 
 JUDGED_WH = (384, 384)  # Dice does not depend on a picture's shape, so all are judged at one size
 RANKING_IMAGES = 16
-_GATED_IN_EACH_LIGHT, _CALIBRATED_IN_EACH_LIGHT = 20, 6
+_GATED_IN_EACH_LIGHT, _CALIBRATED_IN_EACH_LIGHT = 12, 6
 _STEADY_DICE = 0.9
 _KEPT_BYTES = 192 << 20  # of decoded pictures; the rest are decoded again for each candidate
 

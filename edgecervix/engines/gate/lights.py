@@ -21,7 +21,7 @@ _MOST_GAIN = 8
 
 
 def relit(picture: Picture, light: str) -> Picture:
-    levels = np.percentile(shrink(picture.pixels, (32, 32)), 75, axis=(0, 1))
+    levels = np.sort(shrink(picture.pixels, (20, 20)).reshape(400, 3), axis=0)[300]
     gains = np.minimum(LIGHTS[light] / np.maximum(levels, 1), _MOST_GAIN)
     table = np.rint(np.arange(256)[:, None, None] * gains).clip(0, 255).astype(np.uint8)
     finer = picture.finer
