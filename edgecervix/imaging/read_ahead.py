@@ -8,45 +8,53 @@ import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from itertools import islice
 
 from edgecervix.core.types import Size
 from edgecervix.imaging.frames import Frame, Frames
 
-_BURST_PIXELS = 32 * 128 * 128
-_BURSTS_AHEAD = 2
+# Frames are kept whole, for a second look at a small cervix. Two bursts are in memory at most.
+_BURST_BYTES, _BURST_FRAMES = 6 << 20, 32
 
 
 def read_ahead(frames: Frames, network_wh: Size) -> Frames:
-    """The same frames and the same error, in order, but each frame reduced for good."""
-    reduced = (frame and _reduced(frame, network_wh) for frame in frames)
-    length = max(1, _BURST_PIXELS // (network_wh[0] * network_wh[1]))
+    """The same frames and the same error, in order, each with its `reduced(network_wh)` ready."""
+
+    def fill(burst: deque[Frame | None], most: int) -> None:
+        held = 0
+        for frame in frames:
+            try:
+                held += frame.reduced(network_wh).pixels.nbytes + _stored_bytes(frame) if frame else 0
+            except ValueError:
+                frame = None
+            burst.append(frame)
+            if held >= _BURST_BYTES or len(burst) >= most:
+                return
+
     with closing(frames), ThreadPoolExecutor(1, "reader", _wait_for_turns) as reader:
 
-        def order(count: int) -> tuple[list[Frame | None], Future[None]]:
-            burst: list[Frame | None] = []
-            return burst, reader.submit(burst.extend, islice(reduced, count))
+        def order(most: int) -> tuple[deque[Frame | None], Future[None]]:
+            burst: deque[Frame | None] = deque()
+            return burst, reader.submit(fill, burst, most)
 
-        coming = deque([order(1), *(order(length) for _ in range(_BURSTS_AHEAD))])
+        coming = deque([order(1), order(_BURST_FRAMES)])
         try:
             while True:
                 burst, reading = coming.popleft()
-                failure = reading.exception()
-                yield from burst
+                failure, ended = reading.exception(), not burst
+                while burst:
+                    yield burst.popleft()
                 if failure:
                     raise failure
-                if not burst:
+                if ended:
                     return
-                coming.append(order(length))
+                coming.append(order(_BURST_FRAMES))
         finally:
             reader.shutdown(cancel_futures=True)
 
 
-def _reduced(frame: Frame, network_wh: Size) -> Frame | None:
-    try:
-        return Frame(frame.reduced(network_wh), seconds=frame.seconds)
-    except ValueError:
-        return None
+def _stored_bytes(frame: Frame) -> int:
+    planes = getattr(frame.content, "planes", [frame.content])
+    return sum(memoryview(plane).nbytes for plane in planes)
 
 
 def _wait_for_turns() -> None:

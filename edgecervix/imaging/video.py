@@ -1,55 +1,65 @@
-"""Decoding video, from a file or a camera's stream."""
+"""Reading a video file."""
 
-from collections.abc import Generator
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 from edgecervix.core.errors import InputError
-from edgecervix.imaging.frames import Frame, Frames
+from edgecervix.imaging.cut_off import Tally
+from edgecervix.imaging.decoding import decode, video_stream
+from edgecervix.imaging.frames import Frames
+from edgecervix.imaging.pyav import import_av
+
+_JOINABLE = "mpegts", "mpeg"  # such files are put end to end, and their clock then starts again
 
 
-def video_frames(path: Path, rotation: int = 0) -> Frames:
-    import av
+def video_frames(path: Path) -> Frames:
+    """Every frame, with `seconds` from the video's start. A file that is cut off raises InputError at its end.
 
+    A damaged frame is None or, in Motion JPEG, raises ValueError when its picture is asked for.
+    """
+    av = import_av()
     if not path.is_file():
+        if re.search(r"\w\w:[/\\]|:.*@|\?.*=", str(path)):  # not printed, since it may hold a password
+            raise InputError("A video must be a file, not an address. Give a camera's address to stream --camera.")
         raise InputError(f"{path} is not a file. Name a video.")
     try:
         with av.open(str(path.absolute()), container_options={"protocol_whitelist": "file"}) as container:
-            packets = yield from demux(container, rotation, str(path), whole_file=True)
-            if packets < (promised := container.streams.video[0].frames) - 1:
-                raise InputError(f"{path} is cut off: it holds {packets} of its {promised} frames. Copy it again.")
+            yield from _whole(path, container)
     except av.FFmpegError as error:
         raise InputError(
             f"{path} is not a whole video: {error.strerror}. Copy it again, or convert it to MP4."
         ) from error
 
 
-def demux(container: Any, rotation: int, name: str, *, whole_file: bool = False) -> Generator[Frame | None, None, int]:
-    import av
+def _whole(path: Path, container: Any) -> Frames:
+    stream = video_stream(container, str(path))
+    tally, ends_damaged = Tally(path, container, stream), False
+    for frame in _timed(decode(stream, _packets(container, stream, tally), str(path), live=False), container, stream):
+        ends_damaged = frame is None
+        yield frame
+    if shortfall := tally.shortfall(ends_damaged=ends_damaged):
+        raise InputError(
+            f"{path} is cut off: {shortfall}. Copy it again, or keep what is there: ffmpeg -i FILE rest.mp4"
+        )
 
-    if not container.streams.video or container.streams.video[0].codec_context is None:
-        raise InputError(f"{name} holds no video. Name another.")
-    stream = container.streams.video[0]
-    stream.codec_context.thread_type = "AUTO" if whole_file else "SLICE"  # AUTO would delay a camera's frames
-    smeared, packets, seconds = False, 0, 0.0
-    for packet in container.demux(stream):
-        arrived, packets = perf_counter(), packets + (packet.size > 0)
-        if stream.codec_context.name == "mjpeg" and not whole_file:
-            if packet.size:
-                yield Frame(bytes(packet), rotation)
-            continue
-        try:
-            decoded = packet.decode()
-        except av.InvalidDataError:
-            smeared = True
-            yield None
-            continue
-        for frame in decoded:
-            # Damage spreads to the frames that are predicted from a damaged one, up to the next key frame.
-            smeared = frame.is_corrupt or (smeared and not frame.key_frame)
-            turn = (rotation - 90 * round(frame.rotation / 90)) % 360
-            # A bare H.264 file has no timestamps.
-            seconds = frame.time if frame.time is not None else (seconds + 1 / float(stream.average_rate or 25))
-            yield None if smeared else Frame(frame, turn, seconds, arrived)
-    return packets
+
+def _packets(container: Any, stream: Any, tally: Tally) -> Iterator[Any]:
+    for packet in container.demux():  # of the sound too, which may outlast the picture
+        tally.add(packet)
+        if packet.stream.index == stream.index:
+            yield packet
+
+
+def _timed(frames: Frames, container: Any, stream: Any) -> Frames:
+    interval_s = 1 / float(stream.codec_context.framerate or stream.average_rate or 25)
+    origin_s, last_s = (container.start_time or 0) / 1e6, -interval_s
+    for frame in frames:
+        if frame:
+            if frame.seconds is None:  # a bare H.264 file has no timestamps
+                frame.seconds = last_s + interval_s + origin_s
+            elif frame.seconds - origin_s < last_s and container.format.name in _JOINABLE:
+                origin_s = frame.seconds - last_s - interval_s
+            frame.seconds = last_s = max(0.0, frame.seconds - origin_s)
+        yield frame

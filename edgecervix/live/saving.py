@@ -1,16 +1,23 @@
 """`stream --save`: a video with the outlines drawn."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from edgecervix.core.errors import EdgeCervixError
 from edgecervix.core.files import replacing
+from edgecervix.core.types import Array, Image, Size
+from edgecervix.imaging.frames import Frame
+from edgecervix.imaging.hdr import is_wide
 from edgecervix.imaging.images import size_of
+from edgecervix.imaging.planes import Coding, bgr_to_yuv, planes_of
+from edgecervix.imaging.pyav import import_av
+from edgecervix.imaging.result import OUTLINE_BGR, Result
 from edgecervix.live.board import View
 
 _TICK = Fraction(1, 90_000)
@@ -19,34 +26,107 @@ _TICK = Fraction(1, 90_000)
 @contextmanager
 def outlined_video(path: Path, cut_short: Callable[[], bool] = lambda: False) -> Iterator[Callable[[View], None]]:
     """Yields what writes each view to an H.264 MP4. The file appears only once it is whole."""
-    import av
+    av = import_av()
 
-    with replacing(path) as partial, av.open(str(partial), "w", format="mp4") as container:
-        stream: Any = container.add_stream("libx264", rate=30, options={"preset": "ultrafast", "crf": "20"})
-        codec = stream.codec_context
+    @contextmanager
+    def writing() -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise EdgeCervixError(
+                f"{path} was not written: {error.strerror}. Free some space, or name a file on another disk."
+            ) from error
+
+    def write(view: View) -> None:
+        if view.result is None:
+            raise EdgeCervixError(f"The engine failed, so {path} was not written. Rebuild it, and try again.")
+        with writing():
+            encoder.add(view.frame, view.result)
+
+    with replacing(path) as partial:
+        container = av.open(str(partial.absolute()), "w", format="mp4")
+        try:
+            encoder = _Encoder(container)
+            yield write
+            if cut_short():
+                raise EdgeCervixError(f"Stopped before the video's end, so {path} was not written. Run it again.")
+            if encoder.last_tick < 0:
+                raise EdgeCervixError(f"No frame arrived, so {path} was not written. Check the source.")
+            with writing():
+                container.mux(encoder.stream.encode(None))
+                container.close()
+        finally:
+            with suppress(av.FFmpegError):  # after a failure, which is the one to report
+                container.close()
+
+
+class _Encoder:
+    """The first frame sets the video's size and its coding of colours."""
+
+    def __init__(self, container: Any) -> None:
+        self.stream = container.add_stream("libx264", rate=30, options={"preset": "ultrafast", "crf": "20"})
+        self.last_tick = -1
+        self._container, self._origin, self._coding, self._size_wh = container, 0.0, Coding(), (0, 0)
+
+    def add(self, frame: Frame, result: Result) -> None:
+        seconds, coding = frame.arrived if frame.seconds is None else frame.seconds, _coding_as_stored(frame)
+        if self.last_tick < 0:
+            self._origin = seconds
+            self._start(result.size_wh, coding or Coding())
+        if coding == self._coding and result.size_wh == self._size_wh:
+            planes = _drawn_on_planes(frame, result, coding)
+        else:
+            planes = _to_planes(_fitted(frame.picture().pixels, result, self._size_wh), self._coding)
+        encoded = import_av().VideoFrame.from_numpy_buffer(planes.reshape(-1, self._size_wh[0]), format="yuv420p")
+        encoded.time_base = _TICK
+        encoded.pts = self.last_tick = max(self.last_tick + 1, round((seconds - self._origin) / _TICK))
+        self._container.mux(self.stream.encode(encoded))
+
+    def _start(self, size_wh: Size, coding: Coding) -> None:
+        codec = self.stream.codec_context
+        self._coding, self._size_wh = coding, _even(size_wh)
+        codec.width, codec.height = self._size_wh
         codec.time_base, codec.thread_type, codec.pix_fmt = _TICK, "SLICE", "yuv420p"
-        codec.colorspace, codec.color_range = 6, 1  # OpenCV's BT.601, limited range
-        origin, last_tick = 0.0, -1
+        codec.colorspace, codec.color_range = coding.colourspace, 1 + coding.full_range
 
-        def write(view: View) -> None:
-            nonlocal origin, last_tick
-            if view.result is None:
-                raise EdgeCervixError(f"The engine failed, so {path} was not written. Rebuild it, and try again.")
-            image = view.result.draw(view.frame.picture().pixels)
-            seconds = view.frame.arrived if view.frame.seconds is None else view.frame.seconds
-            if last_tick < 0:
-                origin, (codec.width, codec.height) = seconds, (side + side % 2 for side in size_of(image))
-            if any(odd := [side % 2 for side in size_of(image)]):  # H.264 needs even sides
-                image = cv2.copyMakeBorder(image, 0, odd[1], 0, odd[0], cv2.BORDER_REPLICATE)
-            planes: Any = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
-            frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
-            frame.time_base = _TICK
-            frame.pts = last_tick = max(last_tick + 1, round((seconds - origin) / _TICK))
-            container.mux(stream.encode(frame))
 
-        yield write
-        if cut_short():
-            raise EdgeCervixError(f"Stopped before the video's end, so {path} was not written. Run it again.")
-        if last_tick < 0:
-            raise EdgeCervixError(f"No frame arrived, so {path} was not written. Check the source.")
-        container.mux(stream.encode(None))
+def _even(size_wh: Size) -> Size:
+    """As H.264 needs."""
+    return size_wh[0] + size_wh[0] % 2, size_wh[1] + size_wh[1] % 2
+
+
+def _coding_as_stored(frame: Frame) -> Coding | None:
+    """None unless the encoder can take the frame's planes as they are, which spares converting them twice."""
+    stored = frame.content
+    if isinstance(stored, bytes | np.ndarray) or stored.format.name not in ("yuv420p", "yuvj420p"):
+        return None
+    as_shown = frame.is_plain and not frame.rotation and not is_wide(stored.color_trc, stored.color_primaries)
+    return Coding.of(stored) if as_shown else None
+
+
+def _drawn_on_planes(frame: Frame, result: Result, coding: Coding) -> Array:
+    colour = (round(value) for value in bgr_to_yuv(coding) @ [*OUTLINE_BGR, 1])
+    planes = zip(planes_of(frame.content), colour, strict=True)
+    return np.concatenate([result.resized(size_of(p)).draw(p, (value,) * 3) for p, value in planes], axis=None)
+
+
+def _fitted(image: Image, result: Result, size_wh: Size) -> Image:
+    """With its outline. A picture of another size keeps its proportions, between black bars."""
+    border = cv2.BORDER_REPLICATE
+    if _even(size_of(image)) != size_wh:
+        scale, border = min(np.divide(size_wh, size_of(image))), cv2.BORDER_CONSTANT
+        width, height = (max(1, round(side * scale)) for side in size_of(image))
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+        result = result.resized((width, height))
+    image, (across, down) = result.draw(image), np.subtract(size_wh, size_of(image)).tolist()
+    if across or down:
+        return cv2.copyMakeBorder(image, down // 2, down - down // 2, across // 2, across - across // 2, border)
+    return image
+
+
+def _to_planes(image: Image, coding: Coding) -> Array:
+    if coding == Coding():  # the only one that OpenCV's fast conversion knows
+        return cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+    luma, *chroma = cv2.split(cv2.transform(image, bgr_to_yuv(coding)))
+    halves = (cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for plane in chroma)
+    return np.concatenate([luma, *halves], axis=None)

@@ -1,4 +1,5 @@
 import re
+import weakref
 from pathlib import Path
 
 import av
@@ -35,15 +36,12 @@ def test_the_network_and_the_stored_file_see_the_same_rotation(content, rotation
     assert cv2.absdiff(frame.picture().pixels, np.rot90(IMAGE, -rotation // 90)).mean() < 4
 
 
-@pytest.mark.parametrize(
-    ("colourspace", "name", "colour_range"), [(6, "ITU601", 1), (1, "ITU709", 1), (1, "ITU709", 2)]
-)
-def test_a_reduced_video_frame_has_the_full_ones_colours(colourspace, name, colour_range):
-    flat = av.VideoFrame.from_ndarray(np.full((96, 96, 3), (90, 60, 220), np.uint8), "bgr24")
-    yuv = flat.reformat(format="yuv420p", dst_colorspace=name, dst_color_range=colour_range)
-    yuv.colorspace, yuv.color_range = colourspace, colour_range
-    for picture in (Frame(yuv).picture((32, 32)), Frame(yuv).picture()):
-        assert picture.size_wh == (96, 96) and picture.pixels[5, 5] == pytest.approx((90, 60, 220), abs=3)
+def test_a_frame_is_freed_without_a_garbage_collection():
+    frame = Frame(JPEG)
+    assert frame.reduced((32, 32)).finer
+    alive = weakref.ref(frame)
+    del frame
+    assert alive() is None
 
 
 @pytest.mark.parametrize("rotation", [0, 90])

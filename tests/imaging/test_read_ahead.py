@@ -24,11 +24,20 @@ def test_every_frame_comes_in_order_and_a_damaged_one_stays_a_gap(length):
 
 
 @pytest.mark.parametrize("form", ["yuv420p", "yuvj422p", "yuv420p10le", "rgb24"])
-def test_only_what_the_network_would_see_is_kept(form):
+def test_a_second_look_still_has_every_pixel(form):
     (ahead,) = read_ahead((frame(0, form) for _ in range(1)), NETWORK_WH)
-    kept = ahead.picture()
-    assert kept.size_wh == (180, 320) and kept.pixels.shape == (128, 128, 3)
-    assert np.array_equal(kept.pixels, frame(0, form).reduced(NETWORK_WH).pixels)
+    kept = ahead.reduced(NETWORK_WH)
+    assert kept.size_wh == (180, 320) and np.array_equal(kept.pixels, frame(0, form).reduced(NETWORK_WH).pixels)
+    assert np.array_equal(kept.finer((180, 320)), frame(0, form).picture().pixels)
+
+
+def test_few_large_frames_are_held_at_once():
+    made = count(1)
+    large = (Frame(av.VideoFrame(1920, 1080), seconds=next(made)) for _ in range(20))
+    frames = read_ahead(large, NETWORK_WH)
+    taken = list(islice(frames, 3))
+    frames.close()
+    assert next(made) - 1 - len(taken) <= 4
 
 
 def test_an_error_comes_after_the_frames_before_it():
