@@ -1,61 +1,54 @@
-"""Motion JPEG over HTTP. Cheap cameras bend the multipart rules, so pictures are found by their own markers."""
+"""Motion JPEG in a stream of bytes. Cheap cameras bend the multipart rules, so pictures are found by their markers."""
 
 import re
-import urllib.request
 from collections.abc import Callable, Iterator
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import NamedTuple
 
 MAX_FRAME_BYTES = 64 << 20
-_START, _SCAN = b"\xff\xd8\xff", 0xDA
-_END_OR_START = re.compile(b"\xff[\xd8\xd9]")
-_READ_BYTES = 1 << 20
+READ_BYTES = 1 << 20
+_SCAN = 0xDA
+_START, _END_OR_START = re.compile(b"\xff\xd8\xff"), re.compile(b"\xff[\xd8\xd9]")
+_MARKER = re.compile(b"\xff[\xc0-\xcf\xd8-\xfe]")  # all but those that stand within a scan
+_TIMESTAMP = re.compile(rb"(?i)X-Timestamp: *(\d{1,12}\.\d+)")  # as mjpg-streamer, µStreamer and ESP32 boards send it
 
 
-def connect(url: str, open_timeout_s: float, read_timeout_s: float) -> Any:
-    """With basic or digest authentication, and past any proxy of the environment's, which must not see the picture."""
-    parts = urlsplit(url)
-    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
-    if parts.username is not None:
-        passwords.add_password(None, address, unquote(parts.username), unquote(parts.password or ""))
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}),
-        urllib.request.HTTPDigestAuthHandler(passwords),
-        urllib.request.HTTPBasicAuthHandler(passwords),
-    )
-    response = opener.open(address, timeout=open_timeout_s)
-    response.fp.raw._sock.settimeout(read_timeout_s)  # urllib has one timeout for both
-    return response
+class Part(NamedTuple):
+    jpeg: bytes | None  # None for one that was cut short
+    start: int  # its place in the stream
+    end: int
+    sent: float | None  # by the camera's clock
 
 
-def pictures(read: Callable[[int], bytes]) -> Iterator[bytes | None]:
-    """Each JPEG as soon as its last byte is there, or None for one that was cut short."""
-    buffer = bytearray()
+def parts(read: Callable[[int], bytes]) -> Iterator[Part]:
+    """Each JPEG as soon as its last byte is there. It ends with the stream, or when no picture comes of 64 MB."""
+    buffer, passed = bytearray(), 0
 
     def fill(length: int) -> None:
         while len(buffer) < length:
-            if len(buffer) > MAX_FRAME_BYTES or not (more := read(_READ_BYTES)):
+            if len(buffer) > MAX_FRAME_BYTES or not (more := read(READ_BYTES)):
                 raise EOFError
             buffer.extend(more)
 
+    def find(pattern: re.Pattern[bytes], at: int) -> int:
+        while not (found := pattern.search(buffer, at)):
+            at = max(at, len(buffer) - 2)
+            fill(len(buffer) + 1)
+        return found.start()
+
     try:
         while True:
-            while (start := buffer.find(_START)) < 0:
-                fill(len(buffer) + 1)
-            del buffer[:start]
+            start = find(_START, 0)
+            at = find(_MARKER, start + 2)
             # The header's segments are stepped over, since a thumbnail in one has markers of its own.
-            at = 2
-            fill(at + 4)
-            while buffer[at] == 0xFF and 0xC0 <= buffer[at + 1] < 0xFF and buffer[at + 1] not in (0xD8, 0xD9, _SCAN):
-                at += 2 + int.from_bytes(buffer[at + 2 : at + 4], "big")
+            while buffer[at + 1] not in (0xD8, 0xD9, _SCAN):
                 fill(at + 4)
-            while not (marker := _END_OR_START.search(buffer, at)):
-                at = len(buffer) - 1
-                fill(len(buffer) + 1)
-            whole = buffer[marker.start() + 1] == 0xD9
-            end = marker.end() if whole else marker.start()
-            yield bytes(buffer[:end]) if whole else None
+                at = find(_MARKER, at + 2 + int.from_bytes(buffer[at + 2 : at + 4], "big"))
+            at = find(_END_OR_START, at)
+            whole = buffer[at + 1] == 0xD9
+            end, stamp = at + 2 * whole, _TIMESTAMP.search(buffer, 0, start)
+            sent = float(stamp[1]) if stamp else None
+            yield Part(bytes(buffer[start:end]) if whole else None, passed + start, passed + end, sent)
             del buffer[:end]
+            passed += end
     except EOFError:
         return

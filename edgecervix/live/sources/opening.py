@@ -3,6 +3,7 @@
 from itertools import count
 from pathlib import Path
 
+from edgecervix.core.errors import InputError
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Size
 from edgecervix.data.synthetic.clips import FPS, phantom_clip
@@ -10,18 +11,45 @@ from edgecervix.imaging.frames import Frame
 from edgecervix.imaging.images import encode_jpeg
 from edgecervix.imaging.read_ahead import read_ahead
 from edgecervix.imaging.video import video_frames
-from edgecervix.live.sources.addresses import public_name
-from edgecervix.live.sources.camera import Camera
+from edgecervix.live.sources.addresses import is_plain_name, parse_address
+from edgecervix.live.sources.camera import Camera, Device
 from edgecervix.live.sources.network import NetworkCamera
+from edgecervix.live.sources.pipe import STANDARD_INPUT, PipeCamera
 from edgecervix.live.sources.playback import Playback
 from edgecervix.live.sources.settings import CameraSettings
 from edgecervix.live.sources.usb import UsbCamera
 
+_USB = "usb"
+# The settings that only some kinds of camera can follow, and how to name those kinds.
+_ONLY_FOR = {
+    **dict.fromkeys(("size", "rate", "exposure", "white_balance", "input"), ({_USB}, "USB cameras and capture cards")),
+    "certificate": ({"https"}, "https cameras"),
+    "transport": ({"rtsp"}, "rtsp cameras"),
+}
 
-def open_camera(config: CameraSettings, say: Progress, *, wait_at_start: bool) -> Camera:
-    name = config.camera or ""
-    device = NetworkCamera(config) if "://" in name else UsbCamera(config, say)
-    return Camera(public_name(name), device.frames, say, wait_at_start=wait_at_start)
+
+def open_camera(settings: CameraSettings, say: Progress, *, wait_at_start: bool) -> Camera:
+    """Call it on the main thread, where macOS can ask the user for the camera."""
+    settings = CameraSettings(**settings.model_dump(include=set(CameraSettings.model_fields)))
+    kind, device = _device(settings.camera or "", settings, say)
+    for key, (kinds, words) in _ONLY_FOR.items():
+        if getattr(settings, key) is not None and kind not in kinds:
+            raise InputError(
+                f"The {key} of camera {device.name} cannot be set from here: that is for {words}."
+                " Set it on the camera, and remove the key."
+            )
+    return Camera(device, settings, say, wait_at_start=wait_at_start)
+
+
+def _device(name: str, settings: CameraSettings, say: Progress) -> tuple[str, Device]:
+    if not is_plain_name(name):
+        address = parse_address(name)
+        return address.scheme, NetworkCamera(address, settings)
+    if name == STANDARD_INPUT or (not name.isdecimal() and Path(name).is_fifo()):
+        return "pipe", PipeCamera(name)
+    if not name.isdecimal() and Path(name).is_file():
+        raise InputError(f"{name} is a file, not a camera. Play it with --video.")
+    return _USB, UsbCamera(name, settings, say)
 
 
 def open_file(path: Path, *, paced: bool, only_for_wh: Size | None = None) -> Playback:
@@ -30,16 +58,15 @@ def open_file(path: Path, *, paced: bool, only_for_wh: Size | None = None) -> Pl
     return Playback("video", read_ahead(frames, only_for_wh) if only_for_wh else frames, paced=paced)
 
 
+def open_demo(_: int = 0, *, paced: bool) -> Playback:
+    clip = phantom_clip()
+    frames = (Frame(encode_jpeg(clip.frame(number)), seconds=number / FPS) for number in count())
+    return Playback("demo", frames, paced=paced)
+
+
 def open_video(path: Path, rotation: int, *, paced: bool) -> Playback:
-    return Playback("video", video_frames(path, rotation), paced=paced)
+    return open_file(path, paced=paced)
 
 
 def skim_video(path: Path, rotation: int, network_wh: Size) -> Playback:
-    """For a file that is neither shown nor saved: of each frame, only what the network needs is kept."""
-    return Playback("video", read_ahead(video_frames(path, rotation), network_wh), paced=False)
-
-
-def open_demo(rotation: int = 0, *, paced: bool) -> Playback:
-    clip = phantom_clip()
-    frames = (Frame(encode_jpeg(clip.frame(number)), rotation, number / FPS) for number in count())
-    return Playback("demo", frames, paced=paced)
+    return open_file(path, paced=False, only_for_wh=network_wh)
