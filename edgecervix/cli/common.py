@@ -103,8 +103,6 @@ def print_model(model: "Model") -> None:
     if rows:
         table(["graph", "images", "agreement with FP32", "lifted layers", "gate"], rows)
     else:
-        say(
-            "Too few distinct pictures or cases show a cervix for the gate: FP16 and INT8 need build-engine --data."
-        )
+        say("Too few distinct pictures or cases show a cervix for the gate: FP16 and INT8 need build-engine --data.")
     say(f"Wrote model {model.info}, in FP32. Next:")
     say(f"edgecervix build-engine {shlex.quote(str(model.path))}")

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import cycle
 from pathlib import Path
 from time import perf_counter
@@ -23,6 +24,7 @@ from edgecervix.data.synthetic.clips import Clip
 from edgecervix.evaluation.latency import median_ms
 from edgecervix.imaging.images import decode_jpeg, encode_jpeg, read_image
 from edgecervix.imaging.overlap import dice
+from tools.bench.outline import camera_frames, camera_jpeg
 from tools.markdown import print_table
 
 _CLI = sys.executable, "-m", "edgecervix"
@@ -41,8 +43,8 @@ class Commands:
     segment_ratio: float
     video_share: float
     grainy_video_share: float
-    jpeg_ms: float
-    decode_ms: float
+    save_ratio: float
+    mjpeg_mb: float
     jpeg_agreement: float
 
 
@@ -77,10 +79,20 @@ def _video(path: str, clip: Clip, frames: int = 300, **options: str) -> str:
     return path
 
 
+def _mjpeg_video(path: str, jpegs: list[bytes], frames: int = 300) -> str:
+    with av.open(path, "w") as container:
+        stream = container.add_stream("mjpeg", rate=30, width=1920, height=1080, pix_fmt="yuvj422p")
+        for number in range(frames):
+            packet = av.Packet(jpegs[number % len(jpegs)])
+            packet.stream, packet.time_base, packet.pts, packet.dts = stream, Fraction(1, 30), number, number
+            container.mux(packet)
+    return path
+
+
 def _video_share(path: str) -> float:
     """The rate of `stream` over that of decoding alone. The two take turns, and each is timed from its first frame."""
     rates = []
-    for _ in range(15):
+    for _ in range(7):
         with av.open(path) as container:
             container.streams.video[0].codec_context.thread_type = "AUTO"
             times = [perf_counter() for _ in container.decode()]
@@ -93,7 +105,7 @@ def _video_share(path: str) -> float:
     return float(ours / alone)
 
 
-def _interface(segmenter: Segmenter, clip: Clip) -> list[float]:
+def _interface(segmenter: Segmenter, clip: Clip) -> None:
     frames = [clip.frame(number) for number in range(16)]
     turns = iter([*frames, *frames[::-1]] * 10_000)
     large = cycle([cv2.resize(frame, (6072, 3415)) for frame in frames[:4]])
@@ -108,7 +120,6 @@ def _interface(segmenter: Segmenter, clip: Clip) -> list[float]:
     }
     times = [median_ms(call, 0.5) for call in calls.values()]
     print_table(["At 1080p", "ms"], [(name, f"{ms:.2f}") for name, ms in zip(calls, times, strict=True)])
-    return times
 
 
 def _jpeg_agreement(segmenter: Segmenter, samples: Sequence[Sample]) -> float:
@@ -129,7 +140,10 @@ def time_commands(data: Path, peer_python: Path, peer: Path) -> Commands:
         before = Path.cwd()
         os.chdir(folder)
         clean, grainy = _video("clean.mp4", clip), _video("grainy.mp4", with_grain, b="8M")
-        video, long = ["stream", "--display", "none", "--video"], _video("long.mp4", clip, 3000)
+        video, mjpeg = (
+            ["stream", "--display", "none", "--video"],
+            _mjpeg_video("camera.avi", list(map(camera_jpeg, camera_frames(samples[:4])))),
+        )
         many = "`segment`, 100 photos of 12 megapixels"
         lines = {
             "`--help`": ["--help"],
@@ -142,14 +156,20 @@ def time_commands(data: Path, peer_python: Path, peer: Path) -> Commands:
             **{f"`check-data`, {n:,} images": ["check-data", _copies(f"s{n}", small, n)] for n in (1000, 10_000)},
             "`stream --video`, 300 frames of 1080p H.264": [*video, clean],
             "The same with `--save`": [*video, clean, "--save", "out.mp4"],
-            "`stream --video`, 3,000 frames": [*video, long],
+            "`stream --video`, 300 frames of 1080p MJPEG": [*video, mjpeg],
         }
         rows = {label: _timed(*_CLI, *line) for label, line in lines.items()}
         theirs = _timed(peer_python, Path(__file__).with_name("peer_segment.py"), peer, "many", "m3")
         rows["The peer on the same 100 photos"] = theirs
+        saved = _timed(peer_python, Path(__file__).with_name("peer_video.py"), peer, clean, "saved")
+        rows["The peer on the H.264 video, with `save=True`"] = saved
         print_table(["Command", "Seconds", "Peak MB"], [(k, f"{s:.2f}", f"{mb:.0f}") for k, (s, mb) in rows.items()])
         shares = _video_share(clean), _video_share(grainy)
         os.chdir(before)
-        _, jpeg_ms, decode_ms, *_ = _interface(segmenter, clip)
+        _interface(segmenter, clip)
         agreement = _jpeg_agreement(segmenter, samples[:30])
-    return Commands(rows["`--help`"][0], theirs[0] / rows[many][0], *shares, jpeg_ms, decode_ms, agreement)
+    save_ratio, mjpeg_mb = (
+        saved[0] / rows["The same with `--save`"][0],
+        rows["`stream --video`, 300 frames of 1080p MJPEG"][1],
+    )
+    return Commands(rows["`--help`"][0], theirs[0] / rows[many][0], *shares, save_ratio, mjpeg_mb, agreement)

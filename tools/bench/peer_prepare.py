@@ -3,6 +3,7 @@
     python peer_prepare.py WORK EPOCHS
 
 WORK/data.yaml names the images. The networks are built from their YAML, without Ultralytics' pretrained weights.
+With 0 epochs only the untrained ones are made, which are the faster, and so set every ratio.
 """
 
 import os
@@ -67,8 +68,9 @@ def export(weights: Path, size: int, work: Path, name: str) -> None:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
-    trained = train(folder, int(sys.argv[2]))
     for side in (256, 640):
-        export(trained, side, folder, "trained")
         export(untrained(folder, "seg"), side, folder, "untrained")
-    export(untrained(folder, "sem"), 256, folder, "semantic")
+    if epochs := int(sys.argv[2]):
+        for side in (256, 640):
+            export(train(folder, epochs), side, folder, "trained")
+        export(untrained(folder, "sem"), 256, folder, "semantic")

@@ -14,7 +14,7 @@ import typer
 from edgecervix.evaluation.profiling import hardware
 from tools.bench.commands import time_commands
 from tools.bench.live import camera
-from tools.bench.outline import NETWORK, ORT, OURS, prepare_peer, side_by_side
+from tools.bench.outline import ORT, OURS, OURS_JPEG, least_ratio, prepare_peer, side_by_side
 from tools.bench.plot import write_plot
 from tools.markdown import print_table
 
@@ -24,10 +24,11 @@ def main(
     engine: Annotated[list[Path] | None, typer.Option(help="Another engine to time and score.")] = None,
     work: Path = Path("runs/peer"),
     peer_python: Path | None = None,
+    peer_epochs: Annotated[int, typer.Option(help="With 0 the peer is only timed, and not trained or scored.")] = 100,
     plot: Path | None = None,
 ) -> None:
     data, work = data.resolve(), work.resolve()
-    python = prepare_peer(data, work, peer_python)
+    python = prepare_peer(data, work, peer_python, peer_epochs)
     print(hardware(), end="\n\n")
     found = side_by_side(data, work, python, engine or [])
     print_table(
@@ -40,23 +41,32 @@ def main(
         load, peak_mb = camera(Path(folder, "camera.json"), 15)
     commands = time_commands(data, python, work / "untrained-256_openvino_model")
 
-    ours, jpeg_floor = found[OURS], commands.decode_ms + found[NETWORK].p50_ms
-    at_256, at_640 = ([f for name, f in found.items() if f"-seg at {size}" in name] for size in (256, 640))
-    ms_256, ms_640 = (min(f.p50_ms for f in peers) for peers in (at_256, at_640))
-    start = min(f.start_seconds for f in at_256) / ours.start_seconds
+    ours, from_jpeg = found[OURS], found[OURS_JPEG]
+    at_256, at_640, peer_jpeg, decoders = (
+        [figures for name, figures in found.items() if words in name]
+        for words in ("-seg at 256", "-seg at 640", "peer at 256, from JPEG", "Decoding alone")
+    )
+    start = min(f.start_seconds for f in (*at_256, *peer_jpeg)) / min(ours.start_seconds, from_jpeg.start_seconds)
     rows = [
-        ("Frame to outline, against the peer at 256 px", "≥ 8×", f"{ms_256 / ours.p50_ms:.1f}×"),
-        ("Against its default 640 px", "≥ 30×", f"{ms_640 / ours.p50_ms:.1f}×"),
-        ("With only ONNX Runtime, against 256 px", "≥ 5×", f"{ms_256 / found[ORT].p50_ms:.1f}×"),
+        ("A 1080p camera JPEG to outline, against the peer", "≥ 4×", f"{least_ratio(peer_jpeg, from_jpeg):.1f}×"),
+        (
+            "The same, over the fastest eighth-size decode alone",
+            "≤ 1.25×",
+            f"{1 / least_ratio(decoders, from_jpeg):.2f}×",
+        ),
+        ("Its agreement with a full decode", "≥ 0.99", f"{commands.jpeg_agreement:.3f}"),
+        ("A decoded 1080p frame to outline, against the peer", "≥ 16×", f"{least_ratio(at_256, ours):.1f}×"),
+        ("Against its default 640 px", "≥ 60×", f"{least_ratio(at_640, ours):.1f}×"),
+        ("With only ONNX Runtime, against 256 px", "≥ 5×", f"{least_ratio(at_256, found[ORT]):.1f}×"),
         ("p99 over p50", "≤ 2×", f"{ours.p99_ms / ours.p50_ms:.2f}×"),
-        ("JPEG to outline, over a reduced decode plus the network", "≤ 1.25×", f"{commands.jpeg_ms / jpeg_floor:.2f}×"),
-        ("Its agreement with the array path", "≥ 0.99", f"{commands.jpeg_agreement:.3f}"),
-        ("`stream` at 1080p and 30 fps, with one viewer", "≤ 30% of a core", f"{load:.0%}"),
-        ("Its peak memory", "≤ 250 MB", f"{peak_mb:.0f} MB"),
-        ("Start to first outline", "≥ 3× the peer, about 1 s", f"{start:.1f}×, {ours.start_seconds:.2f} s"),
-        ("`segment` on 12-megapixel photos", "≥ 4× the peer", f"{commands.segment_ratio:.1f}×"),
-        ("`stream --video` on H.264, of the rate of decoding alone", "≥ 80%", f"{commands.video_share:.0%}"),
+        ("`stream` at 1080p and 30 fps, with one viewer", "≤ 10% of a core", f"{load:.1%}"),
+        ("Its peak memory", "≤ 150 MB", f"{peak_mb:.0f} MB"),
+        ("Peak memory of `stream --video` on 1080p MJPEG", "≤ 150 MB", f"{commands.mjpeg_mb:.0f} MB"),
+        ("Start to first outline, against the peer", "≥ 10×", f"{start:.1f}×"),
+        ("`segment` on 12-megapixel photos, against the peer", "≥ 10×", f"{commands.segment_ratio:.1f}×"),
+        ("`stream --video` on H.264, of the rate of decoding alone", "≥ 85%", f"{commands.video_share:.0%}"),
         ("The same with a sensor's grain, at 8 Mbit/s", "–", f"{commands.grainy_video_share:.0%}"),
+        ("`stream --video --save`, against the peer with `save=True`", "≥ 4×", f"{commands.save_ratio:.1f}×"),
         ("`edgecervix --help`", "about 0.3 s", f"{commands.help_seconds:.2f} s"),
     ]
     print_table(["Work", "Target", "Measured"], rows)
