@@ -51,7 +51,7 @@ def test_the_outline_lies_where_the_mask_is_on_its_picture():
 
 
 @pytest.mark.parametrize(
-    "name", ["王芳", "김민지", "فاطمة", "שרה", "ሰላማዊት", "Ольга", "Nguyễn Hồng", "**A** {nb} <b>(x)\\", "Maria " * 30]
+    "name", ["王芳 김민지", "فاطمة", "שרה", "ሰላማዊት Ольга Nguyễn", "**A** {nb} <b>(x)\\", "Maria " * 30]
 )
 def test_a_name_is_printed_whole_as_it_was_typed(name):
     text = text_of(referral_pdf(RELEASED_EXAM, Patient.typed("P-1", name, None)), "-layout")

@@ -15,7 +15,8 @@ from edgecervix.formats.captures import EXAM_FILE, CaptureRecord, ExamRecord, ma
 from edgecervix.formats.provenance import mask_digest
 from edgecervix.imaging.images import encode_jpeg, encode_mask
 
-RELEASED_EXAM = Path(__file__).parent.parent / "released" / "captures-v1" / "E0001"
+_RELEASED = Path(__file__).parent.parent / "released"
+RELEASED_EXAM, RELEASED_MODEL = _RELEASED / "captures-v1" / "E0001", _RELEASED / "model-v1"
 _STARTED = datetime.fromisoformat("2026-03-04T09:30:00+03:00")
 
 
