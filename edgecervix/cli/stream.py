@@ -16,16 +16,22 @@ class Display(Choice):
 
 
 def stream(
-    camera: Annotated[str | None, typer.Option(metavar="INDEX|DEVICE|URL", help="A USB, MJPEG or RTSP camera.")] = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(
+            metavar="INDEX|DEVICE|URL|-",
+            help="A USB camera; an http, rtsp or tcp address; or a pipe, with - for standard input.",
+        ),
+    ] = None,
     video: Annotated[Path | None, typer.Option(help="A video file.")] = None,
     demo: Annotated[bool, typer.Option("--demo", help="A synthetic cervix.")] = False,
     engine: EngineOption = None,
     config: Annotated[
-        Path | None, typer.Option(help="Settings in a TOML file. With it, an absent camera is waited for.")
+        Path | None, typer.Option(help="Settings in a TOML file. With it, an absent camera or folder is waited for.")
     ] = None,
     display: Annotated[Display | None, typer.Option(help="Default: web, or none with --save.")] = None,
     host: Annotated[
-        str | None, typer.Option(help="Default: 127.0.0.1. Any other address needs the printed token.")
+        str | None, typer.Option(help="Default: 127.0.0.1. From another machine, the page needs the printed token.")
     ] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8750. 0 takes a free one.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, where there is a desktop.")] = True,
@@ -33,6 +39,9 @@ def stream(
     profile: Annotated[Path | None, typer.Option(help="Write the latency figures to this JSON file.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write every frame, with its outline, to this MP4 file.")] = None,
     captures: Annotated[Path | None, typer.Option(help="Keep exams and their captures in this folder.")] = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE|FILE", help="Of the page: en, es, fr, pt, sw, or your own translation.")
+    ] = None,
 ) -> None:
     """Show a camera, a video or the demo with the cervix outlined."""
     from edgecervix.core.files import check_outputs, write_json
@@ -40,7 +49,14 @@ def stream(
     from edgecervix.live.config import StreamConfig, read_config
     from edgecervix.live.session import Session, run
 
-    options = {"camera": camera, "engine": engine, "host": host, "port": port, "captures": captures}
+    options = {
+        "camera": camera,
+        "engine": engine,
+        "host": host,
+        "port": port,
+        "captures": captures,
+        "language": language,
+    }
     stored = read_config(config).model_dump() if config else {}
     merged = stored | {key: value for key, value in options.items() if value is not None}
     settings = validated(StreamConfig, merged | ({"camera": None} if video or demo else {}), "An option", "Correct it.")

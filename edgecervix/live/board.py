@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 from time import perf_counter
 
 from edgecervix.core.choices import Choice
@@ -9,14 +10,15 @@ from edgecervix.core.types import Size
 from edgecervix.imaging.frames import Frame
 from edgecervix.imaging.hints import Hint
 from edgecervix.imaging.result import Result
-
-NO_SIGNAL_AFTER_S = 1.0
+from edgecervix.live.sources.base import SourceState
 
 
 class Signal(Choice):
     LIVE = "live"
     NONE = "no_signal"
     FROZEN = "frozen"
+    LAGGING = "lagging"
+    ENDED = "ended"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +30,18 @@ class View:
     frozen: bool
     stage_ms: dict[str, float]
     ready: float = field(default_factory=perf_counter)
+    lagging: bool = False
+    serial: int = field(default_factory=count(1).__next__)  # by which a page names the picture that it showed
+
+    @property
+    def signal(self) -> Signal:
+        return Signal.LAGGING if self.lagging else Signal.FROZEN if self.frozen else Signal.LIVE
 
 
 class Board:
     def __init__(self) -> None:
         self.listeners: list[Callable[[View], None]] = []  # called on the frame loop's thread, so they must not wait
+        self.source_state: Callable[[], SourceState] = SourceState
         self.cleared = 0.0
         self._view: View | None = None
 
@@ -47,7 +56,9 @@ class Board:
 
     def current(self) -> tuple[Signal, View | None]:
         """Staleness is judged by the reader, so that even a hung frame loop cannot leave a picture up as live."""
-        view = self._view
-        if view is None or view.frame.arrived < self.cleared or perf_counter() - view.ready > NO_SIGNAL_AFTER_S:
+        view, source = self._view, self.source_state()
+        if source.ended:
+            return Signal.ENDED, None
+        if view is None or view.frame.arrived < self.cleared or perf_counter() - view.ready > source.silent_after_s:
             return Signal.NONE, None
-        return Signal.FROZEN if view.frozen else Signal.LIVE, view
+        return view.signal, view

@@ -4,6 +4,7 @@ import threading
 from time import perf_counter
 
 from edgecervix.api import Segmenter
+from edgecervix.backends.base import DeviceLostError
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Size
 from edgecervix.evaluation.latency import Latencies
@@ -12,7 +13,7 @@ from edgecervix.imaging.frames import Frame
 from edgecervix.imaging.hints import HintSteadier
 from edgecervix.imaging.images import Picture
 from edgecervix.imaging.result import Result
-from edgecervix.live.board import NO_SIGNAL_AFTER_S, Board, View
+from edgecervix.live.board import Board, View
 from edgecervix.live.freeze import FreezeWatch
 from edgecervix.live.sources.base import Source
 
@@ -20,7 +21,11 @@ _POLL_S = 0.2
 
 
 class FrameLoop:
-    def __init__(self, segmenter: Segmenter, source: Source, board: Board, say: Progress, *, guided: bool) -> None:
+    def __init__(
+        self, segmenter: Segmenter, source: Source, board: Board, say: Progress, *, guided: bool, service: bool = False
+    ) -> None:
+        """A `service` is started again when it ends, which is the only cure for a lost GPU."""
+        board.source_state, self._service = source.state, service
         self._segmenter, self._source, self._board, self._say, self._guided = segmenter, source, board, say, guided
         self._latencies, self._steadier = Latencies(), HintSteadier()
         self._frames = self._damaged = self._failed = 0
@@ -58,7 +63,8 @@ class FrameLoop:
         if picture.size_wh != self._size_wh:
             self._size_wh = picture.size_wh
             self._say("Frames are {}×{}".format(*picture.size_wh))
-        after_a_gap = self._source.kind == "camera" and started - self._last > NO_SIGNAL_AFTER_S
+        source = self._source.state()
+        after_a_gap = self._source.kind == "camera" and started - self._last > source.silent_after_s
         before, self._arrived = self._arrived, frame.arrived
         if after_a_gap or before < self._board.cleared:
             self._segmenter.reset()
@@ -73,12 +79,14 @@ class FrameLoop:
         frozen = self._source.kind == "camera" and self._freeze.is_frozen(frame, picture.pixels)
         ready = perf_counter()
         stage_ms |= {"guidance": (ready - outlined) * 1e3, "total": (ready - frame.arrived) * 1e3}
-        return View(frame, picture.size_wh, result, hint, frozen, stage_ms, ready)
+        return View(frame, picture.size_wh, result, hint, frozen, stage_ms, ready, source.lagging)
 
     def _outline(self, picture: Picture) -> Result | None:
         try:
             result = self._segmenter.track(picture)
         except Exception as error:  # whatever a runtime raises, the nurse must keep the picture
+            if self._service and isinstance(error, DeviceLostError):
+                raise
             if not self._engine_down:
                 self._say(f"Outline unavailable: {error}")
             self._engine_down, self._failed = True, self._failed + 1

@@ -22,6 +22,7 @@ from edgecervix.live.loop import FrameLoop
 from edgecervix.live.saving import outlined_video
 from edgecervix.live.sources import opening
 from edgecervix.live.sources.base import Source
+from edgecervix.live.web.wording import load_wording
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Session:
     video: Path | None = None
     web: bool = True
     browser: bool = True
-    unattended: bool = False  # wait for a camera that is absent at the start
+    unattended: bool = False  # as a service: wait for a camera or a folder, and end if only a restart can help
     save: Path | None = None
     frames: int | None = None
 
@@ -45,16 +46,22 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
         if session.web:
             from edgecervix.live.web import app, server
 
+            wording = load_wording(config.language, say)
             listener = stack.enter_context(server.listen(config.host, config.port))
         segmenter = stack.enter_context(load(config.engine))
         stop = stack.enter_context(_stop_on_signals())
-        if session.save:
-            board.listeners.append(stack.enter_context(outlined_video(session.save)))
         source = stack.enter_context(closing(_open(session, segmenter.outliner.size_wh, say)))
+        if session.save:
+            saving = outlined_video(
+                session.save, cut_short=lambda: bool(session.video) and stop.is_set() and not source.state().ended
+            )
+            board.listeners.append(stack.enter_context(saving))
+        loop = FrameLoop(segmenter, source, board, say, guided=session.web, service=session.unattended)
         if session.web:
             manifest, exams = segmenter.manifest, None
             if config.captures:
-                exams = stack.enter_context(closing(Exams(config.captures, board, manifest, source.kind)))
+                exams = Exams(config.captures, board, manifest, source.kind, say, unattended=session.unattended)
+                stack.enter_context(exams.running())
             about = {
                 "model": manifest.model.name,
                 "engine": f"{manifest.backend} {manifest.precision}",
@@ -62,11 +69,11 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
                 "exams": exams is not None,
                 "capture_key": config.capture_key,
             }
-            address = stack.enter_context(server.serving(app.Page(board, exams, about).app, listener))
-            say(f"Live view: {address}  (Ctrl-C stops)")
+            page = app.Page(board, exams, about, wording, say)
+            address = stack.enter_context(server.serving(page.app, listener, wording, say))
+            stack.callback(page.feed.see_viewers_out)
             if session.browser:
                 server.open_browser(address)
-        loop = FrameLoop(segmenter, source, board, say, guided=session.web)
         loop.run(stop, session.frames)
         profile = loop.profile()
         if session.video and not profile.frames and not stop.is_set():
@@ -76,13 +83,12 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
 
 def _open(session: Session, network_wh: Size, say: Progress) -> Source:
     config, paced = session.config, session.web and not session.save
-    if session.video and (session.web or session.save):
-        return opening.open_video(session.video, config.rotation, paced=paced)
     if session.video:
-        return opening.skim_video(session.video, config.rotation, network_wh)
+        shown = session.web or session.save
+        return opening.open_file(session.video, paced=paced, only_for_wh=None if shown else network_wh)
     if config.camera:
         return opening.open_camera(config, say, wait_at_start=session.unattended)
-    return opening.open_demo(config.rotation, paced=not session.save)
+    return opening.open_demo(paced=not session.save)
 
 
 @contextmanager

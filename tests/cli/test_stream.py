@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 from pathlib import Path
 
@@ -6,10 +7,13 @@ import av
 import cv2
 import pytest
 
+from edgecervix.api import Segmenter
+from edgecervix.backends.base import DeviceLostError
 from edgecervix.core.errors import InputError
 from edgecervix.data.synthetic.clips import phantom_clip
 from edgecervix.live.config import read_config
 from tests.support.cameras import MjpegServer, wait_for
+from tests.support.device import Device
 from tests.support.streaming import Stream, viewer
 
 CLIP = phantom_clip(0, (320, 240))
@@ -70,6 +74,31 @@ def test_bad_input(cli, video, arguments, message):
     assert ran.status == 2 and message in ran.err
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_save_that_is_stopped_early_fails_and_keeps_the_earlier_file(cli, video, monkeypatch, number):
+    track = Segmenter.track
+    monkeypatch.setattr(Segmenter, "track", lambda *given: signal.raise_signal(number) or track(*given))
+    Path("out.mp4").write_text("earlier")
+    ran = cli("stream", "--video", video, "--save", "out.mp4")
+    assert ran.status == 1 and "out.mp4 was not written" in ran.err and Path("out.mp4").read_text() == "earlier"
+
+
+def test_a_lost_gpu_ends_a_service_with_its_exam_intact_and_leaves_others_the_picture(cli, segmenter, monkeypatch):
+    def lose(*_):
+        raise DeviceLostError("The GPU is lost.")
+
+    device = Device(segmenter.manifest)
+    code = device.act("new")["exam"]
+    device.capture(), device.capture(), device.act("discard", number=1)
+    monkeypatch.setattr(Segmenter, "track", lose)
+    Path("c.toml").write_text('captures = "captures"\nport = 0')
+    ran = cli("stream", "--demo", "--config", "c.toml", "--frames", 3)
+    assert ran.status == 1 and "GPU is lost" in ran.err and "3 frames" not in ran.out
+    device.start(), device.act("resume", exam=code)
+    assert device.act("restore", number=1)["captures"] == 2
+    assert "3 frames" in cli("stream", "--demo", "--display", "none", "--frames", 3).out
+
+
 def test_a_taken_port(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ran = cli("stream", "--demo", "--port", taken.getsockname()[1])
@@ -107,6 +136,8 @@ def test_a_config_as_an_editor_saves_it():
         ("rotation = 45", "rotation"),
         ("size = 'big'", "WIDTHxHEIGHT"),
         ("camera = /dev/video0", "line 1"),
+        ("capture_key = 'Spacebar'", "did you mean 'Space'"),
+        ("capture_key = 'n'", "uses 'n' for something else"),
     ],
 )
 def test_a_mistyped_config(text, message):

@@ -1,3 +1,4 @@
+import shutil
 import threading
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -8,6 +9,9 @@ from edgecervix.live.board import Board
 from edgecervix.live.config import StreamConfig
 from edgecervix.live.loop import FrameLoop
 from edgecervix.live.sources.opening import open_camera
+from tests.support.device import Device
+
+_OFFLINE = ["gpu", "quic", "background-networking", "component-update", "sync"]
 
 
 @pytest.fixture
@@ -28,3 +32,38 @@ def watch(segmenter):
             )
 
         yield start
+
+
+@pytest.fixture
+def device(segmenter):
+    return Device(segmenter.manifest)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("needs Chromium on the PATH")
+    expect.set_options(timeout=20_000)
+    arguments = [*(f"--disable-{name}" for name in _OFFLINE), "--host-resolver-rules=MAP device.test 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[*arguments, "--no-proxy-server"])
+
+
+@pytest.fixture(scope="module")
+def _tablet(browser):
+    """One tab for a whole file, since starting one costs more than most tests."""
+    return browser.new_context(has_touch=True).new_page()
+
+
+@pytest.fixture
+def page(_tablet):
+    errors = []
+    _tablet.on("pageerror", note := lambda error: errors.append(error))
+    _tablet.set_viewport_size({"width": 800, "height": 480})
+    yield _tablet
+    _tablet.remove_listener("pageerror", note)
+    _tablet.unroute_all(behavior="ignoreErrors")
+    assert errors == []

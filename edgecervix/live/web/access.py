@@ -1,22 +1,25 @@
 """Who may see the picture: this machine's own pages, or anyone with the token."""
 
 import ipaddress
-import os
 import secrets
-from pathlib import Path
+from collections.abc import Callable
+from time import monotonic
 
-from platformdirs import user_state_path
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette.websockets import WebSocketClose
+from starlette.websockets import WebSocketClose, WebSocketDisconnect
 
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import read_text, write_file
+from edgecervix.core.identity import state_folder
 
 _COOKIE = "edgecervix_token"
 _COOKIE_SECONDS = 400 * 24 * 3600
+_RECHECK_S = 0.5
+_POLICY_VIOLATION = 1008
+_PROXY_HEADERS = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -35,7 +38,7 @@ def is_loopback(host: str) -> bool:
 
 def stored_token() -> str:
     """Made once, so that a tablet's bookmark outlasts a restart. Delete the file to lock every tablet out."""
-    path = Path(os.environ.get("EDGECERVIX_STATE") or user_state_path("edgecervix")) / "token"
+    path = state_folder() / "token"
     if not path.exists():
         write_file(path, secrets.token_urlsafe(24), private=True)
     if len(token := read_text(path).strip()) < 16:
@@ -44,35 +47,55 @@ def stored_token() -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: Callable[[], str] | None, refusals: dict[str, str]) -> None:
+        """Without a `token`, only this machine's own pages are let in."""
+        self._app, self._token, self._refusals = app, token, refusals
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        connection = HTTPConnection(scope)
-        if refusal := self._refusal(connection):
-            response = PlainTextResponse(refusal, 403) if scope["type"] == "http" else WebSocketClose(1008)
-            return await response(scope, receive, send)
+        connection, checked = HTTPConnection(scope), monotonic()
+        token = self._current_token()
+        if refusal := self._refusal(connection, token):
+            if scope["type"] == "http":
+                return await PlainTextResponse(self._refusals[refusal], 403, _HEADERS)(scope, receive, send)
+            return await WebSocketClose(_POLICY_VIOLATION)(scope, receive, send)
 
-        async def send_with_headers(message: Message) -> None:
+        async def guarded_send(message: Message) -> None:
+            nonlocal checked
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if self._token and "token" in connection.query_params:
-                    cookie = f"{_COOKIE}={self._token}; Max-Age={_COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Strict"
+                if _matches(connection.query_params.get("token"), token):
+                    cookie = f"{_COOKIE}={token}; Max-Age={_COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Strict"
                     headers.append("Set-Cookie", cookie)
+            elif message["type"] == "websocket.send" and monotonic() - checked > _RECHECK_S:
+                checked = monotonic()
+                if self._refusal(connection, self._current_token()):  # a tablet that is already watching goes too
+                    await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+                    raise WebSocketDisconnect(_POLICY_VIOLATION)
             await send(message)
 
-        return await self._app(scope, receive, send_with_headers)
+        return await self._app(scope, receive, guarded_send)
 
-    def _refusal(self, connection: HTTPConnection) -> str | None:
+    def _current_token(self) -> str | None:
+        try:
+            return self._token() if self._token else None
+        except (OSError, InputError):  # then no tablet is let in
+            return None
+
+    def _refusal(self, connection: HTTPConnection, token: str | None) -> str | None:
         host = connection.headers.get("host", "")
         if connection.headers.get("origin", f"http://{host}").partition("://")[2] != host:
-            return "Other web pages may not use this one."
+            return "other_page"
+        # Another name that resolves to this machine would give its owner's pages the same origin.
+        by_loopback = is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0])
         if self._token is None:
-            # Another name that resolves to this machine would give its owner's pages the same origin.
-            name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-            return None if is_loopback(name) else "Open this page as localhost."
-        given = connection.query_params.get("token") or connection.cookies.get(_COOKIE, "")
-        if not secrets.compare_digest(given.encode(errors="replace"), self._token.encode()):
-            return "Open the whole address that edgecervix printed, with its token."
-        return None
+            return None if by_loopback else "not_localhost"
+        from_here = connection.client and is_loopback(connection.client.host)
+        if by_loopback and from_here and _PROXY_HEADERS.isdisjoint(connection.headers):
+            return None  # the device's own screen, or its watchdog
+        given = connection.query_params.get("token"), connection.cookies.get(_COOKIE)
+        return None if any(_matches(each, token) for each in given) else "no_token"
+
+
+def _matches(given: str | None, token: str | None) -> bool:
+    return bool(given and token and secrets.compare_digest(given.encode(errors="replace"), token.encode()))

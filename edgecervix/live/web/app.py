@@ -1,106 +1,103 @@
-"""The page's routes. A viewer asks for each picture, so a slow one misses frames and never has a queue."""
+"""The page's routes."""
 
-import asyncio
-import json
-from contextlib import suppress
+import mimetypes
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+import cv2
+from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
-from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from edgecervix.live.board import Board, View
-from edgecervix.live.exams.exams import Exams, RefusedError
+from edgecervix.core.errors import EdgeCervixError, InputError
+from edgecervix.core.files import read_bytes
+from edgecervix.core.progress import Progress
+from edgecervix.imaging.images import encode_jpeg, read_picture
+from edgecervix.live.board import Board, Signal
+from edgecervix.live.exams.exams import Asked, Exams, RefusedError
+from edgecervix.live.web.feed import Feed
+from edgecervix.live.web.wording import Wording
 
-_HEARTBEAT_S = 0.2
-
-
-class _Action(BaseModel):
-    exam: str | None
-    number: int | None = None
+_THUMBNAIL_SIDE = 240
+# Windows' registry can name other types, and a browser then refuses the page's modules.
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".jpg": "image/jpeg",
+    ".png": "image/png",
+}
 
 
 class Page:
-    def __init__(self, board: Board, exams: Exams | None, about: dict[str, Any]) -> None:
-        self._board, self._exams, self._about = board, exams, about
-        self._viewers: set[asyncio.Event] = set()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        board.listeners.append(self._announce)
+    def __init__(
+        self, board: Board, exams: Exams | None, about: dict[str, Any], wording: Wording, say: Progress
+    ) -> None:
+        self._board, self._exams, self._about, self._say = board, exams, about, say
+        self.feed = Feed(board, lambda: about | (exams.status() if exams else {}))
+        for suffix, kind in _TYPES.items():
+            mimetypes.add_type(kind, suffix)
         self.app = Starlette(
             routes=[
-                WebSocketRoute("/frames", self._frames),
+                WebSocketRoute("/frames", self.feed.serve),
+                Route("/health", self._health),
+                Route("/wording.json", lambda _: JSONResponse(wording)),
                 Route("/exam/{action}", self._act, methods=["POST"]),
-                Route("/capture/{code}/{number:int}", self._last_capture),
+                Route("/capture/{code}/{number:int}", self._capture),
+                Route("/referral/{code}", self._referral),
                 Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
             ]
         )
 
-    def _announce(self, _: View) -> None:
-        if self._viewers and self._loop:
-            with suppress(RuntimeError):  # the server has stopped
-                self._loop.call_soon_threadsafe(self._wake_viewers)
-
-    def _wake_viewers(self) -> None:
-        for viewer in self._viewers:
-            viewer.set()
-
-    async def _frames(self, socket: WebSocket) -> None:
-        """Each message is a 4-byte length, that much JSON, and then the JPEG that the JSON describes, if it is new."""
-        await socket.accept()
-        self._loop, posted, sent = asyncio.get_running_loop(), asyncio.Event(), None
-        self._viewers.add(posted)
-        try:
-            while (await socket.receive())["type"] == "websocket.receive":
-                if self._board.current()[1] in (sent, None):
-                    posted.clear()
-                    timer = self._loop.call_later(_HEARTBEAT_S, posted.set)
-                    await posted.wait()
-                    timer.cancel()
-                # The exam is read first: a picture can then be newer than its exam's code, and never older.
-                status = self._about | (self._exams.status() if self._exams else {})
-                signal, view = self._board.current()
-                status["signal"], jpeg = signal, b""
-                if view and view is not sent:
-                    status |= _describe(view)
-                    jpeg = (
-                        view.frame.jpeg if view.frame.is_jpeg else await run_in_threadpool(getattr, view.frame, "jpeg")
-                    )
-                header, sent = json.dumps(status).encode(), view
-                await socket.send_bytes(b"".join([len(header).to_bytes(4, "big"), header, jpeg]))
-        except WebSocketDisconnect:
-            pass
-        finally:
-            self._viewers.discard(posted)
+    async def _health(self, _: Request) -> Response:
+        """A frame with no cervix in it counts as outlined: the engine has answered."""
+        signal, view = self._board.current()
+        outlined = bool(view and view.result)
+        health = {"signal": signal, "outlined": outlined, "source": self._about["source"]}
+        return JSONResponse(health, 200 if signal is Signal.LIVE and outlined else 503)
 
     async def _act(self, request: Request) -> Response:
         length = request.headers.get("content-length", "")
         if not self._exams or request.headers.get("content-type") != "application/json" or not 0 < len(length) < 4:
             return JSONResponse({"refused": "unknown_action"}, 400)
         try:
-            asked = _Action.model_validate_json(await request.body())
-            return JSONResponse(
-                await run_in_threadpool(self._exams.act, request.path_params["action"], asked.exam, asked.number)
-            )
+            asked = Asked.model_validate_json(await request.body())
+            seen = self._board.current()[1] if asked.frame is None else self.feed.shown(asked.frame)
+            return JSONResponse(await run_in_threadpool(self._exams.act, request.path_params["action"], asked, seen))
         except ValidationError:
             return JSONResponse({"refused": "unknown_action"}, 400)
         except RefusedError as refusal:
             return JSONResponse({"refused": str(refusal)}, 409)
 
-    async def _last_capture(self, request: Request) -> Response:
-        image = self._exams.last_image(**request.path_params) if self._exams else None
-        return FileResponse(image) if image and image.exists() else Response(status_code=404)
+    def _capture(self, request: Request) -> Response:
+        if not (image := self._exams and self._exams.image(**request.path_params)):
+            return Response(status_code=404)
+        try:
+            if "thumbnail" in request.query_params:
+                return Response(_thumbnail(image), media_type=_TYPES[".jpg"])
+            return Response(read_bytes(image), media_type=_TYPES[image.suffix])
+        except InputError:  # its folder is away
+            return Response(status_code=404)
+
+    def _referral(self, request: Request) -> Response:
+        if not (folder := self._exams and self._exams.ended_folder(request.path_params["code"])):
+            return Response(status_code=404)
+        from edgecervix.exports.pdf import referral_pdf
+
+        try:
+            pdf = referral_pdf(folder)
+        except (EdgeCervixError, OSError) as error:
+            self._say(f"No referral PDF: {error}")
+            return JSONResponse({"refused": "no_pdf"}, 409)
+        disposition = {"Content-Disposition": f'attachment; filename="{folder.name}.pdf"'}
+        return Response(pdf, headers=disposition, media_type="application/pdf")
 
 
-def _describe(view: View) -> dict[str, Any]:
-    return {
-        "size": view.size_wh,
-        "outline": view.result and view.result.outline.round().astype(int).tolist(),
-        "hint": view.hint,
-        "stage_ms": {stage: round(value, 2) for stage, value in view.stage_ms.items()},
-    }
+def _thumbnail(image: Path) -> bytes:
+    pixels = read_picture(image, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE)).pixels
+    scale = min(1.0, _THUMBNAIL_SIDE / max(pixels.shape))
+    return encode_jpeg(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))

@@ -13,7 +13,10 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from edgecervix.core.errors import InputError
+from edgecervix.core.progress import Progress
 from edgecervix.live.web.access import Guard, is_loopback, stored_token
+from edgecervix.live.web.addresses import announcement, own_address
+from edgecervix.live.web.wording import Wording
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -30,12 +33,20 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
-    """Yields the page's address."""
+def serving(app: ASGIApp, listener: socket.socket, wording: Wording, say: Progress) -> Iterator[str]:
+    """Says where the page is, and again whenever the token is new. Yields its address for this machine."""
     host, port = listener.getsockname()[:2]
     token = None if is_loopback(host) else stored_token()
+
+    def current_token() -> str:
+        nonlocal token
+        if (stored := stored_token()) != token:
+            token = stored
+            say(f"The token is new, so every tablet is locked out.\n{announcement(host, port, token)}")
+        return stored
+
     config = uvicorn.Config(
-        Guard(app, token),
+        Guard(app, current_token if token else None, wording["access"]),
         loop="asyncio",
         http="h11",
         ws="websockets-sansio",
@@ -51,9 +62,9 @@ def serving(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
     thread.start()
-    name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     try:
-        yield f"http://{name}:{port}/" + (f"?token={token}" if token else "")
+        say(announcement(host, port, token))
+        yield own_address(host, port, token)
     finally:
         server.should_exit = True
         thread.join(4)

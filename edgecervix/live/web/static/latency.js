@@ -1,5 +1,7 @@
 // The latency panel: each stage over the last frames.
 
+import { words } from "./words.js";
+
 const FRAMES = 300;
 const REDRAW_MS = 250;
 const COLOURS = ["#6cc4ff", "#ffc933", "#ff8fa3", "#9be564", "#c9a7ff", "#ff9f45", "#4fe0d0", "#d9d9a3"];
@@ -16,6 +18,13 @@ export class LatencyPanel {
     this.#history.push(stages);
     if (this.#history.length > FRAMES) this.#history.shift();
     if (!this.panel.hidden && performance.now() - this.#drawn > REDRAW_MS) this.#draw(Object.keys(stages));
+  }
+
+  // Figures from before a fault would pass for current ones.
+  clear() {
+    if (!this.#history.length) return;
+    this.#history = [];
+    this.#draw([]);
   }
 
   #draw(names) {
@@ -35,7 +44,7 @@ export class LatencyPanel {
       values.sort((a, b) => a - b);
       const row = this.table.insertRow();
       row.style.color = colour;
-      for (const text of [name, values[values.length >> 1].toFixed(2), values.at(-1).toFixed(2)]) {
+      for (const text of [words.stage[name] ?? name, values[values.length >> 1].toFixed(2), values.at(-1).toFixed(2)]) {
         row.insertCell().textContent = text;
       }
     });
