@@ -1,1 +1,1 @@
-"""Running a model over folders of pictures."""
+"""Running a model over pictures, videos and exams."""

@@ -9,10 +9,15 @@ from edgecervix.core.sizes import MAX_SIDE
 from edgecervix.core.types import Image, Size
 from edgecervix.imaging.images import Picture, size_of
 
-MARGIN = 0.1  # chosen on validation data by tools/studies/crops.py
-MOST_MARGIN = 1.0
+MARGIN = 0.25  # chosen on validation data by tools/studies/crops.py
+_MOST_MARGIN = 1.0
 
 PixelBox = tuple[int, int, int, int]
+
+
+def check_margin(margin: float) -> None:
+    if not 0 <= margin <= _MOST_MARGIN:
+        raise InputError(f"A margin of {margin:g} is not from 0 to {_MOST_MARGIN:g}. For a tenth, write 0.1.")
 
 
 def square_around(box: PixelBox, size_wh: Size, margin: float) -> PixelBox:
@@ -20,8 +25,7 @@ def square_around(box: PixelBox, size_wh: Size, margin: float) -> PixelBox:
 
     It lies within the picture where it fits. Where it does not, it overhangs both edges alike.
     """
-    if not 0 <= margin <= MOST_MARGIN:
-        raise InputError(f"A margin of {margin:g} is not from 0 to {MOST_MARGIN:g}. For a tenth, write 0.1.")
+    check_margin(margin)
     extra = round(margin * max(box[2] - box[0], box[3] - box[1]))
     spans = [(max(0, box[axis] - extra), min(size_wh[axis], box[axis + 2] + extra)) for axis in (0, 1)]
     side = max(end - start for start, end in spans)

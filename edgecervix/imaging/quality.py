@@ -1,5 +1,6 @@
 """How good a picture of the cervix is, and what would make it better."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,7 @@ from edgecervix.core.choices import Choice
 from edgecervix.core.types import Array, Image, Mask
 
 WORKING_WH = (256, 192)
+DETAIL_WH = (256, 256)  # the least to decode a picture at, either way up
 # Set on real training images; docs/live-view.md has the rates.
 BLURRED_BELOW = 0.48
 _DARK_BELOW = 70 / 255
@@ -31,11 +33,11 @@ class Hint(Choice):
     GLARE = "glare"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Quality:
     """Measured inside the outline, or in the middle of a picture that has none."""
 
-    score: float  # 0 to 1. Blur, glare and darkness each halve it where their hint starts. 0 with no cervix.
+    score: float  # 0 to 1. Blur, glare and darkness each halve it about where their hint starts. 0 with no cervix.
     sharpness: float  # fine detail over coarse detail, so that contrast and exposure cancel
     glare: float  # the share that is burnt out
     brightness: float  # 0 to 1, of the strongest channel, so that a green filter or iodine is not darkness
@@ -52,15 +54,15 @@ def quality(pixels: Image, region: Mask | None = None) -> Quality:
     glare = cv2.mean((weakest >= _BURNT_OUT).view(np.uint8), inside)[0]
     brightness = cv2.mean(strongest, inside)[0] / 255
     # As white as this picture gets: what was burnt out stays lost when the picture is dimmed.
-    white = (weakest >= int(strongest.max()) * _BURNT_OUT // 255).view(np.uint8)
-    sharpness = _sharpness(small, inside, white)
+    white = (weakest >= int(cv2.erode(strongest, _PATCH).max()) * _BURNT_OUT // 255).view(np.uint8)
+    sharpness, steadiness = _detail(small, inside, white)
 
     applies = {Hint.TOO_DARK: brightness < _DARK_BELOW, Hint.NO_CERVIX: cervix is None}
     score = 0.0
     if cervix is not None:
         applies |= {Hint.OUT_OF_FOCUS: sharpness < BLURRED_BELOW, Hint.GLARE: glare > _GLARE_ABOVE, **_framing(inside)}
         unburnt = 0.5 ** (cv2.mean(white, inside)[0] / _GLARE_ABOVE)
-        score = _rising(sharpness / BLURRED_BELOW, 8) * _rising(brightness / _DARK_BELOW, 3) * unburnt
+        score = _rising(sharpness * steadiness / BLURRED_BELOW, 6) * _rising(brightness / _DARK_BELOW, 3) * unburnt
     return Quality(score, sharpness, glare, brightness, [hint for hint in Hint if applies.get(hint)])
 
 
@@ -70,14 +72,20 @@ def _middle() -> Mask:
     return region
 
 
-def _sharpness(small: Image, inside: Array, white: Array) -> float:
+def _detail(small: Image, inside: Array, white: Array) -> tuple[float, float]:
+    """The sharpness, and a factor that falls from 1 as motion wipes out the fine detail in one direction."""
     # The hard edge of a patch of glare is no sign of focus, as a pinpoint of light is.
     clear = cv2.subtract(inside, cv2.dilate(cv2.erode(white, _PATCH), _AROUND_PATCH))
     judged = clear if 20 * cv2.countNonZero(clear) > cv2.countNonZero(inside) else inside
     grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).astype(np.float32)
     # The finest detail is left out: a sensor's noise would pass for it.
     crisp, soft, smooth = (cv2.GaussianBlur(grey, (size, size), sigma) for size, sigma in ((5, 0.8), (9, 1.5), (15, 3)))
-    return cv2.norm(crisp, soft, cv2.NORM_L2, judged) / max(cv2.norm(soft, smooth, cv2.NORM_L2, judged), 1.0)
+    fine = cv2.subtract(crisp, soft)
+    sharpness = cv2.norm(fine, cv2.NORM_L2, judged) / max(cv2.norm(soft, smooth, cv2.NORM_L2, judged), 1.0)
+    dx, dy = cv2.Sobel(fine, -1, 1, 0, ksize=1), cv2.Sobel(fine, -1, 0, 1, ksize=1)
+    xx, yy, xy = (cv2.mean(product, judged)[0] for product in (dx * dx, dy * dy, dx * dy))
+    lopsided = min(1.0, math.hypot(xx - yy, 2 * xy) / (xx + yy or 1.0))
+    return sharpness, ((1 - lopsided) / (1 + lopsided)) ** (1 / 8)
 
 
 def _framing(inside: Array) -> dict[Hint, bool]:

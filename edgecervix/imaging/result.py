@@ -10,7 +10,7 @@ from edgecervix.core.errors import InputError
 from edgecervix.core.types import Array, Image, Mask, Size
 from edgecervix.imaging.crops import MARGIN, PixelBox, cut, pixels_of, square_around
 from edgecervix.imaging.images import Picture, size_of
-from edgecervix.imaging.quality import WORKING_WH, Quality, quality
+from edgecervix.imaging.quality import DETAIL_WH, WORKING_WH, Quality, quality
 
 # Green: no tissue, stain or acetowhite lesion has this colour.
 OUTLINE_BGR = (80, 255, 0)
@@ -81,7 +81,7 @@ class Result:
 
         Raises InputError for a frame of another size.
         """
-        return quality(pixels_of(self._picture(frame), WORKING_WH), self.resized(WORKING_WH).mask)
+        return quality(pixels_of(self._picture(frame), DETAIL_WH), self.resized(WORKING_WH).mask)
 
     def _picture(self, frame: Image | Picture) -> Picture:
         if not isinstance(frame, Picture):
