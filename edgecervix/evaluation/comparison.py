@@ -1,29 +1,34 @@
-"""`evaluate`: several engines and the mean-mask baseline, on the same images."""
+"""`evaluate`: several engines and a fixed mask, on the same images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from edgecervix.core.errors import InputError
+from edgecervix.core.files import read_bytes, sha256
+from edgecervix.core.types import Mask
 from edgecervix.data.dataset import Dataset, Sample
-from edgecervix.evaluation.scores import Score, predict, score, score_fixed
+from edgecervix.evaluation.scores import Score, predict_on, score, score_fixed, true_mask
+from edgecervix.evaluation.statistics import LEAST_CASES
 from edgecervix.formats.engine import EngineManifest
 from edgecervix.formats.model import STARTER, read_model_manifest
+from edgecervix.formats.provenance import mask_digest
 from edgecervix.inference.outliner import Outliner
 
-BASELINE = "mean mask"
+MEAN_MASK = "mean mask"
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
-    manifest: EngineManifest | None  # None for the baseline
+    manifest: EngineManifest | None  # None for the mean mask
     scores: list[Score]
 
 
 @dataclass(frozen=True)
 class Table:
     dataset: Dataset
-    rows: list[Row]  # the baseline is last
+    rows: list[Row]  # the mean mask is last
+    fingerprints: list[str]  # of each picture with its label
 
 
 def scorable(dataset: Dataset) -> Dataset:
@@ -33,10 +38,21 @@ def scorable(dataset: Dataset) -> Dataset:
     raise InputError(f"{dataset.name} has {cause}. Give it masks or boxes, or use edgecervix segment.")
 
 
+def notes_on(dataset: Dataset) -> Iterator[str]:
+    """What a reader of its scores must know."""
+    scored = scorable(dataset)
+    if left_out := len(dataset) - len(scored):
+        yield f"{dataset.name}: {left_out} images with no label, or a model's, were not scored."
+    if any(sample.case is None for sample in scored):
+        yield f"{dataset.name} lacks case ids: if shots of its patients were trained on, its scores are too high."
+    if (cases := len({sample.group for sample in scored})) < LEAST_CASES:
+        yield f"{dataset.name} has too few cases for an interval or a test: {cases}, and they need {LEAST_CASES}."
+
+
 def compare(
     contenders: Sequence[tuple[EngineManifest, Outliner]], dataset: Dataset, samples: Iterable[Sample], *, raw: bool
 ) -> Table:
-    """The baseline is the mean of the first model's training masks, or of the starter's where it had none."""
+    """The fixed mask is the mean of the first model's training masks, or of the starter's where it had none."""
     names = [f"{manifest.model} {manifest.backend} {manifest.precision}" for manifest, _ in contenders]
     rows = [
         Row(f"{name} #{number}" if names.count(name) > 1 else name, manifest, [])
@@ -44,11 +60,19 @@ def compare(
     ]
     mean = contenders[0][0].model.mean_mask_array()
     mean = read_model_manifest(STARTER).model.mean_mask_array() if mean is None else mean
-    baseline = Row(BASELINE, None, [])
+    fixed, fingerprints = Row(MEAN_MASK, None, []), []
     for sample in samples:
-        truth = sample.mask()
+        truth, pictures = true_mask(sample), {}
         for row, (_, outliner) in zip(rows, contenders, strict=True):
-            row.scores.append(score(sample, predict(outliner, sample, raw=raw), truth))
+            if outliner.size_wh not in pictures:
+                pictures[outliner.size_wh] = outliner.read(sample.image)
+            row.scores.append(score(sample, predict_on(outliner, pictures[outliner.size_wh], raw=raw), truth))
         if mean is not None:
-            baseline.scores.append(score_fixed(mean, sample, truth))
-    return Table(dataset, [*rows, baseline])
+            fixed.scores.append(score_fixed(mean, sample, truth))
+        fingerprints.append(_fingerprint(sample, truth))
+    return Table(dataset, [*rows, fixed], fingerprints)
+
+
+def _fingerprint(sample: Sample, truth: Mask | None) -> str:
+    label = str([round(edge) for edge in sample.box() or ()]) if truth is None else mask_digest(truth)
+    return sha256(f"{sha256(read_bytes(sample.image))} {label}".encode())[:16]

@@ -1,5 +1,6 @@
 """Scoring outlines against true labels."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,13 +10,14 @@ import numpy as np
 from edgecervix.core.types import Array, Box, Mask, Size
 from edgecervix.data.dataset import Sample
 from edgecervix.evaluation.statistics import Estimate, estimate
-from edgecervix.imaging.images import read_header
+from edgecervix.imaging.images import Picture, read_header, size_of
 from edgecervix.imaging.outlines import raw_mask
 from edgecervix.imaging.overlap import box_iou, box_of, dice, iou_from_dice
 from edgecervix.inference.outliner import Outliner
 
 METRICS = ("dice", "iou", "box_iou")
 MEAN_MASK_SIDE = 32
+_MOST_SCORED_PIXELS = 16_000_000  # above this, finer pixels move a score only in its fourth decimal
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,37 @@ class Score:
         return None if self.dice is None else iou_from_dice(self.dice)
 
     @property
+    def rejected(self) -> float | None:
+        """For a picture with no cervix: 1 where it rightly got no outline."""
+        return None if self.has_cervix else float(not self.found)
+
+    @property
     def overlap(self) -> float | None:
         """The best measure that its label allows."""
         return self.box_iou if self.dice is None else self.dice
 
 
+def scored_size(size_wh: Size) -> Size:
+    step = math.ceil(math.sqrt(size_wh[0] * size_wh[1] / _MOST_SCORED_PIXELS))
+    return max(1, size_wh[0] // step), max(1, size_wh[1] // step)
+
+
+def true_mask(sample: Sample) -> Mask | None:
+    """At the size at which it is scored."""
+    return None if (mask := sample.mask()) is None else _at_size(mask, scored_size(size_of(mask)))
+
+
+def _at_size(mask: Mask, size_wh: Size) -> Mask:
+    if size_of(mask) == size_wh:
+        return mask
+    return cv2.resize(mask.view(np.uint8), size_wh, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+
+
 def score(sample: Sample, predicted: Mask, truth: Mask | None) -> Score:
-    true_box: Box | None = sample.box() if truth is None else box_of(truth)
-    box = box_of(predicted)
+    """`predicted` covers the whole picture, at any size."""
+    box, size_wh = box_of(predicted), size_of(predicted)
+    truth = None if truth is None else _at_size(truth, size_wh)
+    true_box = _box_at_size(sample, size_wh) if truth is None else box_of(truth)
     if true_box is None:
         return Score(sample, False, box is not None, None, None)
     return Score(
@@ -48,13 +73,28 @@ def score(sample: Sample, predicted: Mask, truth: Mask | None) -> Score:
     )
 
 
+def _box_at_size(sample: Sample, size_wh: Size) -> Box | None:
+    if sample.box_from is None:
+        return None
+    header = read_header(sample.image)
+    (x0, y0, x1, y1), (across, down) = sample.box_from(header), np.divide(size_wh, header.size_wh).tolist()
+    return x0 * across, y0 * down, x1 * across, y1 * down
+
+
 def predict(outliner: Outliner, sample: Sample, *, raw: bool = False) -> Mask:
-    picture = outliner.read(sample.image)
-    return raw_mask(outliner.maps(picture.pixels)[0], picture.size_wh) if raw else outliner(picture).mask
+    return predict_on(outliner, outliner.read(sample.image), raw=raw)
+
+
+def predict_on(outliner: Outliner, picture: Picture, *, raw: bool) -> Mask:
+    size_wh = scored_size(picture.size_wh)
+    if raw:
+        return raw_mask(outliner.maps(picture.pixels)[0], size_wh)
+    result = outliner(picture)
+    return (result if size_wh == result.size_wh else result.resized(size_wh)).mask
 
 
 def score_samples(outliner: Outliner, samples: Iterable[Sample], *, raw: bool = False) -> list[Score]:
-    return [score(s, predict(outliner, s, raw=raw), s.mask()) for s in samples if s.has_truth]
+    return [score(s, predict(outliner, s, raw=raw), true_mask(s)) for s in samples if s.has_truth]
 
 
 def mean_mask(samples: Iterable[Sample]) -> Array | None:
@@ -72,7 +112,7 @@ def fixed_mask(mean: Array, size_wh: Size) -> Mask:
 
 
 def score_fixed(mean: Array, sample: Sample, truth: Mask | None) -> Score:
-    return score(sample, fixed_mask(mean, read_header(sample.image).size_wh), truth)
+    return score(sample, fixed_mask(mean, scored_size(read_header(sample.image).size_wh)), truth)
 
 
 def summarise(scores: Sequence[Score], metric: str) -> Estimate | None:

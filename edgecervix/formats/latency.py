@@ -18,6 +18,7 @@ class Timing(Record):
     dropped: int = 0
     fps: float
     latency_ms: Summary
+    reference_ms: dict[str, float] | None = None  # p50 and p95 of a fixed piece of work, timed between the rounds
 
 
 class Profile(Stored):

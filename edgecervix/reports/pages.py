@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from edgecervix.core.types import Image
@@ -19,6 +20,10 @@ def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.tests["long_worded"] = lambda cell: any(len(word) > _LONGEST_WORD for word in str(cell).split())
     return environment.get_template(template).render(**values)
+
+
+def today() -> str:
+    return datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
 
 
 def embedded(image: Image) -> str:
