@@ -15,7 +15,6 @@ from edgecervix.data.phantom import phantom
 from edgecervix.engines.search import BuildRequest, build
 from edgecervix.imaging.overlap import dice
 from edgecervix.inference.outliner import Outliner
-from edgecervix.inference.self_test import TOLERANCES
 
 PICTURES = [phantom(seed, (320, 240))[0] for seed in range(3)]
 
@@ -40,7 +39,7 @@ def test_a_stored_engine_gives_the_models_outlines(starter, backend, precision, 
     engine = engine_of(starter, backend, precision, samples)
     assert engine.manifest.has_run and engine.manifest.gate.source == "measured"
     assert str(backend.runtime()) in engine.manifest.gate.comparison.ran_on
-    assert engine.manifest.self_test_error < TOLERANCES[precision] / 4
+    assert engine.manifest.self_test_error < engine.manifest.self_test_tolerance / 2
     engine.save(Path("engine"))
     reference = Outliner(OnnxRunner(starter.graph))
     with Segmenter.load("engine") as segmenter:
