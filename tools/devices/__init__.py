@@ -1,0 +1,1 @@
+"""edgecervix on emulated devices. `make test-devices` runs the tests in this folder."""
