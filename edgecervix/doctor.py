@@ -14,7 +14,7 @@ from edgecervix.core.cache import cache_folder
 from edgecervix.core.errors import EdgeCervixError, InputError, install_command
 from edgecervix.core.hardware import cpu_kind, cpu_name, has_nvidia_gpu, usable_cores
 from edgecervix.core.identity import device_id, software_version
-from edgecervix.evaluation.profiling import hardware, time_engine
+from edgecervix.evaluation.profiling import hardware, measure, rounds_of, timing
 from edgecervix.formats import engine as engine_files
 from edgecervix.formats.device import DeviceRecord, EngineRecord, ModelRecord, SelfTest
 from edgecervix.formats.engine import Engine, EngineManifest, read_engine_manifest
@@ -61,8 +61,8 @@ def examine(segmenter: Segmenter, folder: Path | None) -> DeviceRecord:
     manifest = segmenter.manifest
     probes = (Engine.open(folder) if folder and holds_engine(folder) else Model.open(folder)).probes
     error = self_test(segmenter.outliner.runner, probes, manifest.precision, manifest.self_test_tolerance)
-    latency = time_engine(segmenter.outliner, manifest, _FRAME_WH, _FRAMES)
-    return _record(manifest, SelfTest(passed=True, error=error), latency)
+    rounds, _ = measure(rounds_of(segmenter.outliner, _FRAME_WH, _FRAMES), None)
+    return _record(manifest, SelfTest(passed=True, error=error), timing(rounds, manifest, _FRAME_WH))
 
 
 def record_of_failure(folder: Path, error: EdgeCervixError) -> DeviceRecord:
