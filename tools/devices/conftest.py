@@ -8,6 +8,7 @@ import pytest
 
 from edgecervix.data.phantom import write_phantoms
 from edgecervix.data.readers.layouts import open_dataset
+from tools.devices.supplies import WORK
 
 pytest.register_assert_rewrite("tools.devices.job")
 
@@ -23,7 +24,7 @@ def _working_in(folder):
         patch.chdir(folder)
         for name in ("CACHE", "STATE"):
             patch.setenv(f"EDGECERVIX_{name}", str(folder / name.lower()))
-        yield
+        yield patch
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +48,8 @@ def pictures(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def native_dice(pictures, tmp_path_factory):
-    with _working_in(tmp_path_factory.mktemp("native")):
+    with _working_in(tmp_path_factory.mktemp("native")) as patch:
+        patch.setenv("EDGECERVIX_CACHE", str(WORK / "native-cache"))
         score = Machine([sys.executable]).dice(pictures)
     assert score > 0.85
     return score

@@ -57,7 +57,7 @@ class Machine:
             Stream("--camera", camera.url, "--engine", engine, command=self.command) as stream,
             viewer(stream.url) as ask,
         ):
-            status = wait_for(lambda: (seen := ask()[0]).get("outline") and seen, PATIENCE_S / 10)
+            status = wait_for(lambda: (seen := ask()[0]).get("outline") and seen, PATIENCE_S / 5)
         return dice(Result(np.array(status["outline"], np.float32), 1.0, tuple(status["size"])).mask, sample.mask())
 
 
@@ -70,13 +70,10 @@ class StillCamera(MjpegServer):
     """One picture with a sensor's noise, without which the camera would count as frozen."""
 
     def __init__(self, image: Path) -> None:
-        super().__init__(fps=5)
+        super().__init__((64, 48), fps=5)
         pixels, noise = read_image(image), np.random.default_rng(0)
         frames = ((pixels + noise.normal(0, 2, pixels.shape)).clip(0, 255).astype(np.uint8) for _ in range(5))
         self._stills = list(map(encode_jpeg, frames))
 
-    def _prepare(self) -> None: ...
-
-    def _send(self, client, number: int) -> None:
-        jpeg = self._stills[number % len(self._stills)]
-        client.sendall(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg))
+    def _picture(self, number: int) -> bytes:
+        return self._stills[number % len(self._stills)]
