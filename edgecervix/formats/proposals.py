@@ -57,6 +57,8 @@ def with_tag(picture: bytes, tag: Tag) -> bytes:
 def first_comment(picture: Path) -> bytes:
     """What lies where `with_tag` and `encode_model_mask` write. A bad file is left for its decoder to refuse."""
     try:
+        if not picture.stat().st_size:  # as of a pipe, which would never open
+            return b""
         with picture.open("rb") as file:
             head = file.read(6)
             if head.startswith(b"\x89PNG"):

@@ -77,7 +77,10 @@ def upright(array: Array, orientation: int) -> Array:
 
 def decode_jpeg(data: bytes, at_least_wh: Size | None = None) -> Picture:
     """Decode at a half, a quarter or an eighth where that leaves `at_least_wh`. Raises ValueError on damage."""
-    height, width, _, _ = simplejpeg.decode_jpeg_header(data, strict=False)
+    try:
+        height, width, _, _ = simplejpeg.decode_jpeg_header(data, strict=False)
+    except KeyError:
+        raise ValueError("its colours are sampled in a way that is not read") from None
     if width * height > MAX_PIXELS:
         raise ValueError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
     factor = _reduction((width, height), at_least_wh)

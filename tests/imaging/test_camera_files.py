@@ -155,3 +155,8 @@ def test_a_huge_png_is_reduced_and_keeps_its_detail_at_hand():
     picture = read_picture(Path("a.png"), (500, 400))
     assert (picture.pixels.shape, picture.size_wh) == ((450, 600, 3), (4800, 3600))
     assert picture.finer((1000, 800)).shape == (900, 1200, 3)
+
+
+def test_unknown_sampling_factors_are_a_clear_error():
+    with pytest.raises(ValueError, match="sampled in a way"):
+        decode_jpeg(PLAIN.replace(b"\x03\x01\x22\0", b"\x03\x01\x42\0"))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, RootModel
 
 from edgecervix.core.errors import InputError
 from edgecervix.core.schema import validated
-from edgecervix.core.types import Mask, Size
+from edgecervix.core.types import Array, Mask, Size
 from edgecervix.data.readers.labels import Reading
 from edgecervix.data.readers.shapes import BOX, PIXELS, POLYGON, Drawing, Shape, ellipse, rectangle, turned
 from edgecervix.formats.proposals import is_sealed
@@ -100,7 +100,7 @@ def _image_name(path: Path, data: dict[str, Any]) -> str:
     raise InputError(f"{path} has a task that names no image file. Export a project of images.")
 
 
-def _vertices(region: _Region) -> np.ndarray:
+def _vertices(region: _Region) -> Array:
     return np.reshape(region.points, (-1, 2)) * (region.original_width / 100, region.original_height / 100)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecervix.core.errors import InputError
-from edgecervix.core.types import Box, Mask
+from edgecervix.core.types import Array, Box, Mask
 from edgecervix.data.dataset import Problem
 from edgecervix.data.finding import Finder
 from edgecervix.data.readers.classes import Classes
@@ -107,19 +107,28 @@ def by_model(label: Label, maker: Maker, *, found: bool, proven: bool = True) ->
 
 def _is_untouched(drawing: Drawing, tag: Tag | None) -> bool:
     shapes = drawing.shapes
-    if shapes and all(s.kind == POLYGON and len(s.points) // 2 in (VERTICES, VERTICES + 1) for s in shapes):
+    if not shapes:  # an empty YOLO file, which is also what CVAT makes of a polygon
+        return tag is not None
+    counts = {len(shape.points) // 2 if shape.kind == POLYGON else 0 for shape in shapes}
+    as_many = counts <= {VERTICES, VERTICES + 1}
+    if as_many or (tag and 0 not in counts):
         header = read_header(drawing.image)
         outlines = [drawing.in_pixels(shape, header) for shape in shapes]
-        return all(is_sealed(points) or (tag is not None and _same_vertices(points, tag)) for points in outlines)
-    if tag is None:
+        kept = [1.0 if is_sealed(points) else _share_kept(points, tag) for points in outlines]
+        if as_many or max(kept) > 0.5:
+            return min(kept) == 1
+    if tag is None or not tag.points:
         return False
     # The tool may have exported the polygon as a box, as a mask, or as a mask traced again.
     if any(shape.kind == BOX for shape in shapes):
-        bounds = np.r_[np.min(tag.points, 0), np.max(tag.points, 0)] if tag.points else np.inf
+        bounds = np.r_[np.min(tag.points, 0), np.max(tag.points, 0)]
         return bool(np.abs(np.subtract(drawing.box(read_header(drawing.image)), bounds)).max() <= _BOX_ROUNDING)
     return tag.covers(drawing.mask(read_header(drawing.image)))
 
 
-def _same_vertices(points: np.ndarray, tag: Tag) -> bool:
-    gaps = np.abs(points[:, None] - np.reshape(tag.points, (-1, 2))).max(2)
-    return bool(tag.points) and bool(max(gaps.min(0).max(), gaps.min(1).max()) <= _ROUNDING)
+def _share_kept(points: Array, tag: Tag | None) -> float:
+    """How many of a polygon's vertices are the tag's, and of the tag's are the polygon's: the lower share."""
+    if tag is None or not tag.points:
+        return 0.0
+    near = np.abs(points[:, None] - np.array(tag.points)).max(2) <= _ROUNDING
+    return float(min(near.any(0).mean(), near.any(1).mean()))

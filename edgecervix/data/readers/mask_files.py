@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from edgecervix.core.errors import InputError
+from edgecervix.core.files import read_bytes
 from edgecervix.core.parallel import in_order
 from edgecervix.core.types import Mask
 from edgecervix.data.dataset import Problem
@@ -21,7 +23,9 @@ from edgecervix.data.readers.pairing import observer_of, pair
 from edgecervix.formats.captures import CaptureRecord
 from edgecervix.formats.proposals import Tag
 from edgecervix.formats.provenance import UNRECORDED_TERMS, Maker, Mark
-from edgecervix.imaging.images import Header, size_of, upright
+from edgecervix.imaging.images import Header, encode_mask, size_of, upright
+
+_SPECK_PIXELS = 16  # rounding an outline can pinch off this much
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class _Survey:
     ours: bool  # it began as this program's mask of 0 and 255, whatever the dataset's other masks hold
     maker: Maker | None  # None for a person's
     proven: bool
+    resaved: bool  # a version 1 capture's, by another program
 
 
 def pair_masks(masks: Sequence[Path], reading: Reading) -> dict[Path, list[Path]]:
@@ -61,6 +66,16 @@ def add_masks(
     cervix = meanings.cervix(reading.notes)
     if question := meanings.inversion({mask: survey.surround for mask, survey in theirs.items()}):
         reading.problems.append(Problem(question))
+    if theirs and all(level.colour == BLACK for survey in theirs.values() for level in survey.levels):
+        reading.notes.append(
+            f"Every mask in {reading.root} is empty, which says that no image shows a cervix."
+            " If some do, the export has dropped the shapes."
+        )
+    if resaved := [mask for mask, survey in surveys.items() if survey.maker and survey.resaved]:
+        reading.notes.append(
+            f"{len(resaved)} masks of version 1 captures, such as {resaved[0]}, seem to have been saved again."
+            " They count as model-labelled, unless metadata.csv gives their images the source human."
+        )
 
     def chosen(mask: Path) -> list[Level]:
         levels = surveys[mask].levels if mask in surveys else ()
@@ -93,17 +108,24 @@ def _survey(path: Path, record: CaptureRecord | None, tag: Tag | None) -> _Surve
     except InputError:
         return None
     mark, maker, proven = painted.mark or (record and _recorded_mark(record)), None, True
+    resaved = False
     if mark or record or (tag and tag.model):
         region = painted.where([level for level in painted.levels if level.colour != BLACK])
         if mark:
             maker = mark.model if mark.holds_for(region) else None
         elif record:
-            # Version 1 kept no digest. Only a cervix where the model found none is surely a person's.
-            maker, proven = (_recorded_maker(record) if record.found or not region.any() else None), False
+            maker, proven = (_recorded_maker(record) if _could_be_the_models(region, record) else None), False
+            resaved = read_bytes(path) != encode_mask(region)
         elif tag and tag.covers(region):
             maker = tag.model
     ours = bool(mark or record) and {level.colour for level in painted.levels} <= {BLACK, WHITE}
-    return _Survey(painted.levels, painted.surround(), ours, maker, proven)
+    return _Survey(painted.levels, painted.surround(), ours, maker, proven, resaved)
+
+
+def _could_be_the_models(region: Mask, record: CaptureRecord) -> bool:
+    """Version 1 kept no digest. But a model's mask was one solid region, or empty if it had found nothing."""
+    rings = cv2.findContours(region.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return sum(cv2.contourArea(ring) > _SPECK_PIXELS for ring in rings) <= bool(record.found)
 
 
 def _recorded_maker(record: CaptureRecord) -> Maker:
