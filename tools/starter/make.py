@@ -108,7 +108,7 @@ def _trained(job: Job, start: Callable[[], nn.Module]) -> Model:
     return Model.open(job.output.folder)
 
 
-def main(data: Path, work: Path = Path("runs/starter"), steps: int = 16_000) -> None:
+def main(data: Path, work: Path = Path("runs/starter"), steps: int = 13_200) -> None:
     first = student_job(data, work, work / "student", steps)
     student = _trained(first, pretrained_edgenet)
     job = hardening_job(first, student, work, work / "hardened")
