@@ -76,7 +76,7 @@ class _Watched:
 
     def __init__(self, runner: Runner, look: Callable[[Image], object] = lambda _: None) -> None:
         self._runner, self._look = runner, look
-        self.image, self.stage_ms = runner.image, runner.stage_ms
+        self.image = runner.image
 
     def infer(self) -> tuple[Array, float]:
         self._look(self.image)
