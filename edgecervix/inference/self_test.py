@@ -92,7 +92,7 @@ def _known_faults(runner: Runner, images: Array, got: Array, expected: Array) ->
     """In log-odds, which also move where the model is sure. Half of the probes must agree, so one noisy one is moot."""
 
     def explains(with_fault: Array, without: Array) -> bool:
-        return 2 * np.count_nonzero((with_fault < BETTER_FIT * without) & (without > LEAST_MISFIT)) >= len(without)
+        return bool(np.mean((with_fault < BETTER_FIT * without) & (without > LEAST_MISFIT)) >= 0.5)
 
     if explains(_misfits(_log_odds(_run(runner, images[..., ::-1])[0]), expected), _misfits(got, expected)):
         yield "it swaps red and blue"

@@ -25,7 +25,7 @@ class _Worst:
     pictures: list[tuple[str, str]]
 
 
-def candidate_row(candidate: Candidate, outcome: Outcome) -> Sequence[object]:
+def candidate_row(candidate: Candidate, outcome: Outcome, before_unit: str = " ") -> Sequence[object]:
     engine, verdict = candidate.engine, candidate.verdict
     comparison = verdict.gate.comparison if verdict else None
     agreement, drop = (comparison.mean_agreement, comparison.mean_dice_drop) if comparison else (None, None)
@@ -33,8 +33,8 @@ def candidate_row(candidate: Candidate, outcome: Outcome) -> Sequence[object]:
     return (
         candidate.backend,
         candidate.precision,
-        engine and f"{len(engine.data) / 1e6:.1f} MB",
-        latency_ms and f"{latency_ms:.3f} ms",
+        engine and f"{len(engine.data) / 1e6:.1f}{before_unit}MB",
+        latency_ms and f"{latency_ms:.3f}{before_unit}ms",
         _figure(agreement),
         _figure(drop, "+"),
         verdict and len(verdict.lifted),
@@ -46,12 +46,11 @@ def gate_summary(gate: Gate) -> str:
     if (seen := gate.comparison) is None:
         return "Gate: FP32 is the reference, and was not compared on images."
     how = "measured here" if gate.source == "measured" else "inherited from training"
-    counted = f"{seen.images} images"
-    if seen.found_cases is not None:
-        counted = f"{seen.images} distinct images, with a cervix in {seen.found_cases} cases"
     synthetic = f", {seen.synthetic_images} of them phantoms" if seen.synthetic_images else ""
+    images = f"{seen.images} images ({len(seen.dice_drops)} with masks{synthetic})"
+    cases = "" if seen.found_cases is None else f", all distinct, with a cervix in {seen.found_cases} cases"
     lights = f", and again in {count} other lights" if (count := len(seen.agreement_by_light)) else ""
-    return f"Gate: {how}, on {counted} ({len(seen.dice_drops)} with masks{synthetic}){lights}. What ran: {seen.ran_on}."
+    return f"Gate: {how}, on {images}{cases}{lights}. What ran: {seen.ran_on}."
 
 
 def reason_for_choice(outcome: Outcome) -> str:
@@ -88,7 +87,7 @@ def build_report(
         "build.html",
         model=model,
         best=outcome.best,
-        verdict=reason_for_choice(outcome) if outcome.best else outcome.refusal or "Nothing was written.",
+        verdict=reason_for_choice(outcome) if outcome.best else outcome.refusal or "No engine was written.",
         warnings=warnings,
         facts=[
             ("Date", f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"),
@@ -99,7 +98,7 @@ def build_report(
             ("Machine", f"{cpu_name()}, edgecervix {version('edgecervix')}"),
         ],
         columns=CANDIDATE_COLUMNS,
-        rows=[candidate_row(candidate, outcome) for candidate in outcome.candidates],
+        rows=[candidate_row(candidate, outcome, "\xa0") for candidate in outcome.candidates],
         limits=limits,
         gate_rows=list(_gate_rows(outcome, limits)),
         points=points,
@@ -165,4 +164,4 @@ def _called(finding: Finding) -> str:
 
 
 def _figure(value: float | None, sign: str = "") -> str | None:
-    return None if value is None else f"{value:{sign}.4f}"
+    return None if value is None else f"{round(value, 4) + 0:{sign}.4f}"  # the sum turns -0.0 into 0.0

@@ -60,7 +60,7 @@ class Ending:
     def _layout(self, shape: tuple[int, ...], size_wh: Size) -> tuple[int | None, tuple[int, ...]]:
         """The axis of the classes, and the map's size. The map must cover the whole picture."""
         first = int(len(shape) == 4 and shape[0] == 1)
-        axes = {2: [None], 3: [first, len(shape) - 1]}.get(len(shape) - first, [])
+        axes: list[int | None] = [None] if len(shape) == 2 else [first, first + 2] if len(shape) == first + 3 else []
         layouts = [
             (axis, tuple(n for place, n in enumerate(shape) if place >= first and place != axis)) for axis in axes
         ]
