@@ -7,7 +7,7 @@ import numpy as np
 from edgecervix.batch.reviewing import Seen
 
 _TWINS = 2.0  # grey levels between two thumbnails, up to which they show the same
-_UNLIKE = 30.0  # and from which they have nothing to do with each other
+_UNLIKE = 20.0  # and from which they have nothing to do with each other
 _BLACK = 0.08  # a brightness at which nobody can draw an outline
 _MISSES = 1 / 3  # of the picks: a miss teaches most, but many show no cervix at all
 
@@ -20,7 +20,7 @@ def pick(worst_first: Sequence[Seen], count: int) -> list[Seen]:
     missed = np.array([not one.found for one in worst_first])
     black = np.array([one.quality.brightness < _BLACK for one in worst_first])
     # By rank, and steep, so that variety reorders the unsure and seldom reaches the sure.
-    unsure = 1 / (1 + np.arange(total) / count)
+    unsure = 1 / (1 + np.arange(total) / count) ** 2
     nearest, from_case, taken = np.full(total, _UNLIKE), np.zeros(total, int), np.zeros(total, bool)
     for _ in range(min(count, total)):
         too_many = missed & (np.count_nonzero(missed & taken) >= _MISSES * count)

@@ -8,6 +8,7 @@ from pathlib import Path
 from edgecervix.core.errors import InputError
 from edgecervix.core.files import sha256
 from edgecervix.core.progress import Progress
+from edgecervix.data.dataset import Sample
 from edgecervix.data.listing import folded, list_files
 from edgecervix.data.naming import is_mask_file
 from edgecervix.data.readers.layouts import open_datasets
@@ -62,7 +63,7 @@ def find_sources(paths: Sequence[Path], out: Path | None, say: Progress, *, vide
 
 def with_cases(sources: Sequence[Source], paths: Sequence[Path], say: Progress) -> list[Source]:
     """Cases and phases from metadata.csv and from exams. A video that belongs to no exam is a case of its own."""
-    known = {}
+    known: dict[Path, Sample] = {}
     for root in dict.fromkeys(filter(None, map(_described_by, paths))):
         if any(root in source.path.parents and not source.is_video for source in sources):
             for dataset in open_datasets([root], labels=False):

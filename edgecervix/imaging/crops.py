@@ -49,9 +49,8 @@ def cut(picture: Picture, square: PixelBox, size: int | None) -> Image:
     x0, y0, x1, y1 = (round(edge * scale) for edge, scale in zip(square, 2 * scales, strict=True))
     x0, y0 = min(x0, width - 1), min(y0, height - 1)
     part = pixels[max(0, y0) : max(y1, y0 + 1), max(0, x0) : max(x1, x0 + 1)]
-    padded = cv2.copyMakeBorder(
-        part, *(max(0, over) for over in (-y0, y1 - height, -x0, x1 - width)), cv2.BORDER_CONSTANT
-    )
+    top, bottom, left, right = (max(0, over) for over in (-y0, y1 - height, -x0, x1 - width))
+    padded = cv2.copyMakeBorder(part, top, bottom, left, right, cv2.BORDER_CONSTANT)
     return cv2.resize(padded, (int(size),) * 2, interpolation=cv2.INTER_AREA if len(padded) > size else cv2.INTER_CUBIC)
 
 
