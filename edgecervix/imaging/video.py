@@ -15,7 +15,7 @@ _JOINABLE = "mpegts", "mpeg"  # such files are put end to end, and their clock t
 
 
 def video_frames(path: Path) -> Frames:
-    """Every frame, with `seconds` from the video's start. A file that is cut off raises InputError at its end.
+    """Every frame, with `seconds` from the first. A file that is cut off raises InputError at its end.
 
     A damaged frame is None or, in Motion JPEG, raises ValueError when its picture is asked for.
     """
@@ -54,12 +54,18 @@ def _packets(container: Any, stream: Any, tally: Tally) -> Iterator[Any]:
 
 def _timed(frames: Frames, container: Any, stream: Any) -> Frames:
     interval_s = 1 / float(stream.codec_context.framerate or stream.average_rate or 25)
-    origin_s, last_s = (container.start_time or 0) / 1e6, -interval_s
+    origin_s, last_s = None, -interval_s
     for frame in frames:
         if frame:
-            if frame.seconds is None:  # a bare H.264 file has no timestamps
-                frame.seconds = last_s + interval_s + origin_s
-            elif frame.seconds - origin_s < last_s and container.format.name in _JOINABLE:
-                origin_s = frame.seconds - last_s - interval_s
-            frame.seconds = last_s = max(0.0, frame.seconds - origin_s)
+            stamp_s = frame.seconds
+            if container.format.name == "avi" and stream.codec_context.has_b_frames:
+                # It stores only the order of decoding, and the times that FFmpeg makes of that go back and forth.
+                stamp_s = None if frame.content.dts is None else float(frame.content.dts * stream.time_base)
+            if stamp_s is None:  # as in a bare H.264 file
+                last_s += interval_s
+            else:
+                if origin_s is None or (stamp_s - origin_s < last_s and container.format.name in _JOINABLE):
+                    origin_s = stamp_s - (last_s + interval_s)
+                last_s = stamp_s - origin_s
+            frame.seconds = last_s
         yield frame

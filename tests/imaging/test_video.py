@@ -30,6 +30,7 @@ CONTAINERS = {
     "a.flv": {},
     "a.wmv": {"codec": "wmv2"},
     "a.mjpeg": MJPEG,
+    "a.ogv": {"codec": "libvpx"},
 }
 
 
@@ -150,9 +151,13 @@ def test_a_video_trimmed_by_its_edit_list_is_no_cut():
     assert len(shown(path)) == 5
 
 
-def test_a_bare_stream_is_timed_by_its_rate():
-    seconds = [frame.seconds for frame in video_frames(write_video("a.h264", IMAGES[:4]))]
-    assert seconds == pytest.approx([0, 0.1, 0.2, 0.3], abs=1e-3)
+@pytest.mark.parametrize("name", ["a.h264", "a.avi", "a.ts", "a.mp4"])
+def test_reordered_frames_get_their_own_times_even_where_the_file_has_none(name):
+    def reordering(stream):
+        stream.codec_context.options = {"preset": "ultrafast", "bf": "2"}
+
+    seconds = [frame.seconds for frame in video_frames(write_video(name, IMAGES[:8], prepare=reordering))]
+    assert seconds == pytest.approx([number / 10 for number in range(8)], abs=1e-3)
 
 
 def test_without_pyav_the_error_says_how_to_install_it(monkeypatch):

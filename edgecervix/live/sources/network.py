@@ -53,7 +53,8 @@ class NetworkCamera:
             cause = _cause(error.reason if isinstance(error, URLError) else error)
         if first and perf_counter() - started > self._start_s:  # from cold, it may take longer than it did
             self._start_s = min(FIRST_FRAME_S, 1.3 * self._start_s)
-        raise InputError(f"Camera {self.name} cannot be read: {cause}. Check its address and cable.")
+        also = ", and that this device trusts its certificate" if self._address.scheme == "rtsps" else ""
+        raise InputError(f"Camera {self.name} cannot be read: {cause}. Check its address and cable{also}.")
 
     def _refused(self) -> LoginError:
         return LoginError(
