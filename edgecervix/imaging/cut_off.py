@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, Literal
 
 _MATROSKA, _MP4, _AVI = "matroska", "mov", "avi"
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # names the part of the header that has the size
-_WITH_A_DURATION = _MATROSKA, "flv", "mxf"  # for the others, FFmpeg works one out from what is there
+_WITH_A_DURATION = _MATROSKA, "flv", "asf", "mxf"  # for the others, FFmpeg works one out from what is there
 _SLACK_S = 0.5
 _BLANK_BYTES, _LONGEST_PAGE_BYTES = 512, 1 << 16
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgecervix.core.types import Array, Image, Size
 from edgecervix.imaging.hdr import is_wide, to_standard
-from edgecervix.imaging.sampling import shrink
+from edgecervix.imaging.sampling import INTERLACED_FROM, shrink
 
 _PLANAR = re.compile(r"yuvj?4\d\dp(?:(\d+)le)?")
 BT601, _FULL_RANGE = 6, 2  # FFmpeg's numbers
@@ -82,7 +82,9 @@ def _from_planes(frame: Any, bits: int, size_wh: Size | None, interlaced: bool) 
     if interlaced:  # plane by plane, since the rows of chroma belong to the two fields in turn as well
         planes = [deinterlace(plane) for plane in planes]
     if size_wh:  # this spares converting two million pixels, of which the network reads few
-        yuv = cv2.merge([shrink(plane, size_wh) for plane in planes])
+        # Chroma is smooth, so plain interpolation will do; but of one field, as `shrink` reads luma.
+        step = 2 if frame.height >= max(INTERLACED_FROM, 4 * size_wh[1]) else 1
+        yuv = cv2.merge([shrink(planes[0], size_wh), *(cv2.resize(plane[::step], size_wh) for plane in planes[1:])])
     else:
         yuv = cv2.merge([cv2.resize(plane, (frame.width, frame.height)) for plane in planes])
     return cv2.transform(yuv if bits == 8 else yuv * np.float32(2 ** (8 - bits)), yuv_to_bgr(Coding.of(frame)))

@@ -98,3 +98,11 @@ def test_a_second_look_is_finer_and_upright(kind, rotation):
         size_wh = finer.shape[1::-1]
         assert (size_wh >= np.minimum(wanted_wh, upright.shape[1::-1])).all()
         assert cv2.absdiff(finer, cv2.resize(upright, size_wh, interpolation=cv2.INTER_AREA)).mean() < 3
+
+
+@pytest.mark.parametrize("form", ["yuv422p", "yuv411p"])
+def test_a_video_that_hides_its_interlacing_gives_one_fields_colours(form):
+    woven = IMAGE.copy()
+    woven[1::2] = IMAGE[1::2, :, ::-1]
+    reduced = Frame(yuv_frame(woven / np.float32(255), form, "BT.601", False)).reduced((128, 128)).pixels
+    assert cv2.absdiff(reduced, shrink(IMAGE, (128, 128))).mean() < 3

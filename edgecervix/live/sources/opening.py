@@ -30,7 +30,6 @@ _ONLY_FOR = {
 
 def open_camera(settings: CameraSettings, say: Progress, *, wait_at_start: bool) -> Camera:
     """Call it on the main thread, where macOS can ask the user for the camera."""
-    settings = CameraSettings(**settings.model_dump(include=set(CameraSettings.model_fields)))
     kind, device = _device(settings.camera or "", settings, say)
     for key, (kinds, words) in _ONLY_FOR.items():
         if getattr(settings, key) is not None and kind not in kinds:
@@ -58,15 +57,7 @@ def open_file(path: Path, *, paced: bool, only_for_wh: Size | None = None) -> Pl
     return Playback("video", read_ahead(frames, only_for_wh) if only_for_wh else frames, paced=paced)
 
 
-def open_demo(_: int = 0, *, paced: bool) -> Playback:
+def open_demo(*, paced: bool) -> Playback:
     clip = phantom_clip()
     frames = (Frame(encode_jpeg(clip.frame(number)), seconds=number / FPS) for number in count())
     return Playback("demo", frames, paced=paced)
-
-
-def open_video(path: Path, rotation: int, *, paced: bool) -> Playback:
-    return open_file(path, paced=paced)
-
-
-def skim_video(path: Path, rotation: int, network_wh: Size) -> Playback:
-    return open_file(path, paced=False, only_for_wh=network_wh)
