@@ -80,7 +80,7 @@ class _Display:
         from av.sidedata.sidedata import SideDataContainer, Type
 
         # Not `decoded.side_data`, which in some versions of PyAV makes a cycle that keeps the frame's memory.
-        matrix = SideDataContainer(decoded).get(Type.DISPLAYMATRIX)
+        matrix = SideDataContainer(decoded).get(Type.DISPLAYMATRIX)  # type: ignore[call-arg]
         if matrix is not None:  # it holds until the next
             self._orient(bytes(matrix))
         # The container's word overrides the codec's, but only for the size that it spoke of.

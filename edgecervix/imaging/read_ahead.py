@@ -13,7 +13,7 @@ from edgecervix.core.types import Size
 from edgecervix.imaging.frames import Frame, Frames
 
 # Frames are kept whole, for a second look at a small cervix. Two bursts are in memory at most.
-_BURST_BYTES, _BURST_FRAMES = 6 << 20, 32
+_BURST_BYTES, _BURST_FRAMES = 6 << 20, 8
 
 
 def read_ahead(frames: Frames, network_wh: Size) -> Frames:

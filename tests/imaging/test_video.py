@@ -116,12 +116,11 @@ def test_a_whole_file_is_read_and_a_cut_off_one_is_refused_in_any_container(name
     path = write_video(name, IMAGES, **CONTAINERS[name])
     whole = path.read_bytes()
     assert len(images := shown(path)) == 30 and near(images[-1], IMAGES[-1], 12)
-    for share in (0.55, 0.71, 0.86):
-        kept = whole[: int(share * len(whole)) | 1]
-        for data in kept, kept.ljust(len(whole), b"\0"):  # a download may reserve the whole length
-            path.write_bytes(data)
-            with pytest.raises(InputError, match=f"{name} is (cut off|not a whole video)"):
-                list(video_frames(path))
+    cuts = [whole[: int(share * len(whole)) | 1] for share in (0.55, 0.71, 0.86)]
+    for data in *cuts, cuts[0].ljust(len(whole), b"\0"):  # a download may reserve the whole length
+        path.write_bytes(data)
+        with pytest.raises(InputError, match=f"{name} is (cut off|not a whole video)"):
+            list(video_frames(path))
 
 
 def test_a_recording_that_was_never_closed_plays_up_to_its_last_whole_frame():

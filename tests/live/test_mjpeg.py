@@ -1,7 +1,10 @@
 """Video in a plain stream of bytes."""
 
 import io
+import threading
 from contextlib import suppress
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from hypothesis import given
@@ -80,6 +83,12 @@ def test_no_damage_raises_anything_but_a_clear_error(data, edits):
             assert frame.jpeg.startswith(b"\xff\xd8")
 
 
-def test_a_camera_that_pads_its_pictures_loses_none(data):
-    frames = list(frames_of(case(data, "mjpeg-padding-long/camera.mjpeg").read_bytes()))
-    assert [frame.reduced((128, 128)).size_wh for frame in frames] == [(160, 120)] * 10
+def test_a_camera_that_pads_its_pictures_loses_none(cli, data):
+    path = case(data, "mjpeg-padding-long/camera.mjpeg")
+    assert [frame.reduced((128, 128)).size_wh for frame in frames_of(path.read_bytes())] == [(160, 120)] * 10
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=path.parent)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/camera.mjpeg"
+        ran = cli("stream", "--camera", url, "--display", "none", "--frames", 5)
+        server.shutdown()
+    assert ran.status == 0 and "5 frames" in ran.out

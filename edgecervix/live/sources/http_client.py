@@ -43,14 +43,15 @@ class _Digest(urllib.request.HTTPDigestAuthHandler):
 
     def http_error_401(self, req: Any, fp: Any, code: int, msg: str, headers: Any) -> Any:
         offers = [each for each in headers.get_all("WWW-Authenticate", []) if each.lower().startswith("digest ")]
-        if req.has_header("Authorization") or (offers and not self.passwd.find_user_password(None, req.full_url)[0]):
-            raise HTTPError(req.full_url, code, msg, headers, fp)  # a wrong password is tried once, and never in clear
         if not offers:
             return None
         # MD5 last, unless it is all that there is.
         offers.sort(key=lambda offer: "SHA-256" not in offer.upper().replace("SHA-256-SESS", ""))
         fp.close()
-        return self.retry_http_digest_auth(req, offers[0])
+        answer = None if req.has_header("Authorization") else self.retry_http_digest_auth(req, offers[0])
+        if answer is None:  # a wrong password is tried only once, and not again in clear
+            raise HTTPError(req.full_url, code, msg, headers, fp)
+        return answer
 
     def get_algorithm_impls(self, algorithm: str) -> Any:
         if (name := _DIGESTS.get(algorithm.upper())) is None:

@@ -4,6 +4,7 @@ import socket
 from collections.abc import Callable
 from http.client import HTTPException
 from time import perf_counter
+from typing import Any
 from urllib.error import HTTPError, URLError
 
 from edgecervix.core.errors import InputError
@@ -69,6 +70,7 @@ class NetworkCamera:
             made.settimeout(self._start_s)
             return made
 
+        resource: Any
         if address.scheme == "tcp":
             connection = connect(address.host.strip("[]"), address.port or 0)
             resource, receive = connection, connection.recv
