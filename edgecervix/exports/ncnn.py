@@ -27,7 +27,7 @@ def convert(graph: bytes, size_wh: Size) -> dict[str, bytes]:
     with TemporaryDirectory() as scratch:
         Path(scratch, "model.onnx").write_bytes(_planar(graph, size_wh).SerializeToString())
         command = [
-            Path(package.origin).with_name("pnnx"),
+            str(Path(package.origin).with_name("pnnx")),
             "model.onnx",
             "fp16=0",
             "ncnnparam=" + FILES[0],

@@ -13,6 +13,7 @@ from pydicom.uid import ExplicitVRLittleEndian, JPEGBaseline8Bit
 
 from edgecervix.data.phantom import phantom
 from edgecervix.imaging.images import encode_mask, encode_png
+from tests.support.device import Device
 from tests.support.exports import RELEASED_EXAM, contents, run, write_exam
 
 PIXELS, MASK = phantom(1, (161, 121))
@@ -125,6 +126,22 @@ def test_uids_follow_the_exam_and_the_patient_alone(export, version):
     assert not uids(first) & uids(export(theirs, out="other-device"))
     export(theirs, out="first")
     assert len(export(ours, patient="P-2", out="first")) == 6  # side by side, with none overwritten
+
+
+def test_an_exam_as_the_live_page_stores_it_exports_without_what_was_discarded(export, segmenter):
+    device = Device(segmenter.manifest)
+    for action in ("new", "acid"):
+        device.act(action)
+    device.capture(), device.capture(rotation=90), device.capture(outlined=False), device.capture()
+    device.act("discard", number=4)
+    (exam,) = device.root.glob("E*")
+    assert_valid(files := export(exam, "--pdf"))
+    first, outline, turned, *others = map(dcmread, files)
+    assert len(others) == 2 and "after acid" in first.ImageComments
+    assert (first.Rows, turned.Rows) == (240, 320) and first.file_meta.TransferSyntaxUID == JPEGBaseline8Bit
+    segment = outline.SegmentSequence[0]
+    assert (segment.SegmentAlgorithmType, segment.SegmentAlgorithmName) == ("AUTOMATIC", "starter")
+    assert "research" in segment.SegmentDescription
 
 
 def test_a_removed_capture_leaves_the_export_too(export):
