@@ -126,7 +126,8 @@ def _portable(source: Path | Image) -> tuple[bytes, str, Size]:
 
 
 def _coco(entries: Sequence[Entry]) -> dict[str, Any]:
-    images, annotations = [], []
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
     for number, entry in enumerate(entries, 1):
         width, height = entry.size_wh
         images.append({"id": number, "file_name": PurePosixPath(entry.file).name, "width": width, "height": height})
@@ -153,11 +154,11 @@ def _coco(entries: Sequence[Entry]) -> dict[str, Any]:
 
 
 def _labelme(entry: Entry) -> dict[str, Any]:
-    shape = {"label": CERVIX, "points": entry.points, "group_id": None, "shape_type": "polygon", "flags": {}}
+    shape = {"label": CERVIX, "points": entry.points, "group_id": None, "shape_type": "polygon"}
     return {
         "version": "5.5.0",
         "flags": {},
-        "shapes": [shape] if entry.points else [],
+        "shapes": [{**shape, "flags": {}}] if entry.points else [],
         "imagePath": PurePosixPath(entry.file).name,
         "imageData": None,
         "imageHeight": entry.size_wh[1],

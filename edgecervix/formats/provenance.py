@@ -15,7 +15,8 @@ from edgecervix.core.files import sha256
 from edgecervix.core.types import Mask, Size
 from edgecervix.formats.model import ModelInfo
 from edgecervix.formats.stored import Record
-from edgecervix.imaging.images import encode_mask, size_of
+from edgecervix.imaging.images import size_of
+from edgecervix.imaging.png import chunk, encode_mask
 
 # Most models descend from the starter, so its terms are the safe guess.
 UNRECORDED_TERMS = "terms not recorded, so taken to be for research and evaluation only"
@@ -83,8 +84,7 @@ def with_png_comment(png: bytes, text: bytes) -> bytes:
 
 
 def _with_png_chunk(png: bytes, kind: bytes, body: bytes) -> bytes:
-    chunk = struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-    return png[:PNG_HEADER_BYTES] + chunk + png[PNG_HEADER_BYTES:]
+    return png[:PNG_HEADER_BYTES] + chunk(kind, body) + png[PNG_HEADER_BYTES:]
 
 
 def _grey_profile(notice: bytes) -> bytes:

@@ -14,11 +14,13 @@ import numpy as np
 import simplejpeg
 from PIL import Image as Pillow
 
-from edgecervix.core.errors import InputError, needs_extra
+from edgecervix.core.errors import InputError
 from edgecervix.core.files import read_bytes
-from edgecervix.core.types import Array, Image, Mask, Size
+from edgecervix.core.types import Array, Image, Size
 from edgecervix.imaging.dicom import HEAD_BYTES, is_dicom, open_dicom
+from edgecervix.imaging.heic import is_heic, open_heic
 from edgecervix.imaging.jpeg import decode_despite
+from edgecervix.imaging.png import encode_mask as encode_mask
 
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 512 << 20
@@ -107,11 +109,6 @@ def encode_png(image: Array) -> bytes:
     return cv2.imencode(".png", image)[1].tobytes()
 
 
-def encode_mask(mask: Mask) -> bytes:
-    """A grey PNG of 0 and 255."""
-    return encode_png(np.negative(mask.view(np.uint8)))  # 1 wraps around to 255
-
-
 @contextmanager
 def open_image(path: Path) -> Iterator[tuple[Pillow.Image, Header]]:
     """Open a picture lazily. Whatever its decoder raises inside the block becomes an error that names the file."""
@@ -143,11 +140,8 @@ def _opened(path: Path, file: BinaryIO) -> tuple[Pillow.Image, bool]:
     file.seek(0)
     if is_dicom(head):
         return open_dicom(path, MAX_PIXELS), False
-    if head[4:8] == b"ftyp" and head[8:10] in (b"he", b"mi", b"ms"):
-        with needs_extra("pictures", f"{path} is HEIC, and reading it"):
-            from pi_heif import HeifImageFile
-
-        return HeifImageFile(file), False
+    if is_heic(head):
+        return open_heic(path, file), False
     image = Pillow.open(file, formats=_FORMATS)
     return image, image.format != "TIFF"
 

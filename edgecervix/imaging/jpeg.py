@@ -24,7 +24,8 @@ _FEW_SPARE = re.compile(r"\b(?:[1-8]|\d\d?(?=.*0xd[0-7])) extraneous bytes befor
 
 def segments(jpeg: bytes) -> tuple[list[bytes], bytes]:
     """The header's segments without any bytes between them, and the rest, which begins with the first scan's."""
-    found, at = [], 2
+    found: list[bytes] = []
+    at = 2
     while marker := _SEGMENT.search(jpeg, at):
         if jpeg[marker.start() + 1] == _START_OF_SCAN:
             return found, jpeg[marker.start() :]

@@ -16,8 +16,9 @@ from edgecervix.core.errors import InputError
 from edgecervix.core.files import write_file
 from edgecervix.data.phantom import phantom
 from edgecervix.data.readers.layouts import open_dataset, open_datasets
-from edgecervix.imaging.images import encode_jpeg, encode_mask
+from edgecervix.imaging.images import encode_jpeg
 from edgecervix.imaging.overlap import box_of, dice
+from edgecervix.imaging.png import encode_mask
 
 IMAGE, MASK = phantom(2, (320, 240))
 BOX = box_of(MASK)

@@ -12,7 +12,7 @@ from PIL import Image
 from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.formats.captures import mask_path, record_path
 from edgecervix.formats.provenance import Maker, encode_model_mask, mask_digest
-from edgecervix.imaging.images import encode_mask
+from edgecervix.imaging.png import encode_mask
 from tests.support.datasets import MASK, ROOT, put, verified
 
 MAKER = Maker(name="klinik-süd", sha256="ab" * 32, terms="research only")

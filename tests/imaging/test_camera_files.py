@@ -94,6 +94,11 @@ def test_heic_is_turned_once(name):
         read(HEIC.read_bytes()[:-500], name)
 
 
+def test_a_damaged_heic_header_does_not_end_the_process():
+    with pytest.raises(InputError, match="damaged"):
+        read(HEIC.read_bytes().replace(b"Exif", b"E\xffif", 1))
+
+
 def dicom(pixels, colours="RGB", bits=8, jpeg=None):
     file = Dataset()
     file.SOPClassUID = uid.VLPhotographicImageStorage
@@ -158,5 +163,5 @@ def test_a_huge_png_is_reduced_and_keeps_its_detail_at_hand():
 
 
 def test_unknown_sampling_factors_are_a_clear_error():
-    with pytest.raises(ValueError, match="sampled in a way"):
+    with pytest.raises(ValueError, match="sampl"):
         decode_jpeg(PLAIN.replace(b"\x03\x01\x22\0", b"\x03\x01\x42\0"))

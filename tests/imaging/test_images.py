@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 from edgecervix.core.errors import InputError
 from edgecervix.data.phantom import phantom
-from edgecervix.imaging.images import decode_jpeg, encode_jpeg, encode_mask, read_header, read_image, read_picture
+from edgecervix.imaging.images import decode_jpeg, encode_jpeg, read_header, read_image, read_picture
+from edgecervix.imaging.png import encode_mask
 
 BGR = phantom(1, (160, 120))[0]
 RGB = Image.fromarray(BGR[..., ::-1])

@@ -82,7 +82,7 @@ def read_coco(path: Path, content: Any, reading: Reading) -> None:
     # Roboflow lists the project as a category, above the real ones.
     above = {category.supercategory for category in file.categories if category.supercategory != category.name}
     reading.declared |= {name: number for number, name in names.items() if name not in above}
-    shapes = defaultdict(list)
+    shapes: dict[str, list[Shape]] = defaultdict(list)
     for note in file.annotations:
         shapes[note.image_id] += _shapes(note, names.get(note.category_id, note.category_id))
     ids = {entry.id for entry in file.images}

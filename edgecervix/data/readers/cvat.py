@@ -71,11 +71,12 @@ def _shape(drawn: Element, owner: Element) -> Shape:
         return shape(POLYGON, ellipse(x, y, across, down, degrees))
     if drawn.tag == "mask":
         window = [int(value) for value in values("left", "top", "width", "height")]
-        return shape(PIXELS, paint=partial(_patch, [int(run) for run in numbers(drawn.get("rle"))], *window))
+        return shape(PIXELS, paint=partial(_patch, [int(run) for run in numbers(drawn.get("rle"))], window))
     return shape(drawn.tag)
 
 
-def _patch(runs: list[int], left: int, top: int, width: int, height: int, size_wh: Size) -> Mask:
+def _patch(runs: list[int], window: list[int], size_wh: Size) -> Mask:
+    left, top, width, height = window
     if not (0 < width <= size_wh[0] + 1 and 0 < height <= size_wh[1] + 1):
         raise ValueError("the patch is larger than the image")
     return placed(from_runs(runs, width * height).reshape(height, width), left, top, size_wh)

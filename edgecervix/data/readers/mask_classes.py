@@ -18,7 +18,7 @@ _COLOUR = re.compile(r"(\d{1,3})[, ]+(\d{1,3})[, ]+(\d{1,3})")
 
 def read_legend(paths: Iterable[Path]) -> dict[str, str]:
     """The name of the class for each value or colour code. A class without either has only its own name as a key."""
-    legend = {}
+    legend: dict[str, str] = {}
     for path in paths:
         if path.suffix.lower() == ".csv":  # Roboflow's
             legend |= {row["pixel_value"]: row["class"] for row in read_table(path, ["pixel_value", "class"])}

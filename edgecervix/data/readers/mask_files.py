@@ -23,7 +23,7 @@ from edgecervix.data.readers.pairing import observer_of, pair
 from edgecervix.formats.captures import CaptureRecord
 from edgecervix.formats.proposals import Tag
 from edgecervix.formats.provenance import UNRECORDED_TERMS, Maker, Mark
-from edgecervix.imaging.images import Header, encode_mask, size_of, upright
+from edgecervix.imaging.images import Header, encode_png, size_of, upright
 
 _SPECK_PIXELS = 16  # rounding an outline can pinch off this much
 
@@ -115,7 +115,7 @@ def _survey(path: Path, record: CaptureRecord | None, tag: Tag | None) -> _Surve
             maker = mark.model if mark.holds_for(region) else None
         elif record:
             maker, proven = (_recorded_maker(record) if _could_be_the_models(region, record) else None), False
-            resaved = read_bytes(path) != encode_mask(region)
+            resaved = read_bytes(path) != encode_png(region * np.uint8(255))  # as version 1 encoded it
         elif tag and tag.covers(region):
             maker = tag.model
     ours = bool(mark or record) and {level.colour for level in painted.levels} <= {BLACK, WHITE}

@@ -24,13 +24,13 @@ _FEW_VALUES = 8
 
 class Level(NamedTuple):
     colour: Colour  # a grey value stands three times
-    index: int | None = None  # in a palette
+    palette_index: int | None = None
     rough: bool = False  # compression may have moved it
 
     @property
     def number(self) -> str | None:
-        if self.index is not None:
-            return str(self.index)
+        if self.palette_index is not None:
+            return str(self.palette_index)
         return f"{self.colour[0]:g}" if len(set(self.colour)) == 1 else None
 
     @property
