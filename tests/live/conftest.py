@@ -12,6 +12,8 @@ from edgecervix.live.sources.opening import open_camera
 from tests.support.device import Device
 
 _OFFLINE = ["gpu", "quic", "background-networking", "component-update", "sync"]
+# The page gives up on a silent server after 1.5 s, or 3 s at first, which a busy test machine can be.
+_PATIENCE = "const later = setTimeout; setTimeout = (then, ms) => later(then, [1500, 3000].includes(ms) ? 8000 : ms);"
 
 
 @pytest.fixture
@@ -55,7 +57,9 @@ def browser():
 @pytest.fixture(scope="module")
 def _tablet(browser):
     """One tab for a whole file, since starting one costs more than most tests."""
-    return browser.new_context(has_touch=True).new_page()
+    tablet = browser.new_context(has_touch=True).new_page()
+    tablet.add_init_script(_PATIENCE)
+    return tablet
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_any_capture_can_be_discarded_and_restored_until_the_end_is_final(device
     device.act("discard", number=1), device.act("discard", number=3)
     assert device.act("discard", number=3) == "nothing_to_discard"
     device.start(), device.act("resume", exam=code)  # a kill
-    device.act("end"), device.act("resume", exam=code)  # a stray End
+    device.act("end"), device.act("reopen", exam=code)  # a stray End
     assert device.act("restore", number=1)["captures"] == 2
     assert device.capture()["last"] == 4
     assert [each.read() for each in device.stored()[code]][:2] == before[:2]
@@ -163,7 +163,7 @@ def test_a_full_disk_leaves_no_half_capture_and_stops_neither_the_timer_nor_end_
     with full_disk():
         assert device.act("new") == device.act("record") == "disk_error" and list(device.stored()) == [code]
         assert device.act("acid")["acid_applied"] and device.act("end")["exam"] is None
-        assert device.act("resume", exam=code)["low_disk"]
+        assert device.act("reopen", exam=code)["low_disk"]
     assert device.status()["disk"] == "failed" and device.capture()["disk"] is None
     device.start()
     assert device.act("resume", exam=code)["acid_seconds"] is not None
@@ -174,14 +174,15 @@ def test_an_end_can_be_undone_only_until_the_next_exam_is_used_or_ten_minutes_pa
     device.capture(), device.act("acid")
     second = device.act("new")["exam"]
     device.act("end")
-    assert device.act("resume", exam=first) == "other_exam"
-    device.act("resume", exam=second)
-    assert device.act("resume", exam=first)["acid_applied"]
+    assert device.act("reopen", exam=first) == "other_exam"
+    assert device.act("resume", exam=second) == "other_exam"  # a late "same patient"
+    device.act("reopen", exam=second)
+    assert device.act("reopen", exam=first)["acid_applied"]
     third = device.act("new")["exam"]
-    assert device.capture()["ended"] is None and device.act("resume", exam=first) == "other_exam"
+    assert device.capture()["ended"] is None and device.act("reopen", exam=first) == "other_exam"
     device.act("end")
     device.ahead_s += 601
-    assert device.act("resume", exam=third) == "other_exam"
+    assert device.act("reopen", exam=third) == "other_exam"
 
 
 def test_an_exam_ended_while_its_folder_was_away_stays_ended(device):

@@ -84,6 +84,7 @@ class Ward:
         shown, (action,) = self.pages[page], self.random.choices([*ACTIONS], ACTIONS.values())
         code = shown["exam"]
         if action == "resume":
+            action = "resume" if shown["question"] else "reopen"
             code = (shown["question"] or shown["ended"] or {}).get("code")
         number = self.random.choice(shown.get("strip") or [{"number": 1}])["number"]
         if action == "discard":
@@ -93,7 +94,7 @@ class Ward:
         self.seen[answer if isinstance(answer, str) else action] += 1
         if isinstance(answer, str):
             return
-        if action in ("new", "resume"):
+        if action in ("new", "resume", "reopen"):
             self.confirmed = answer["exam"]
         elif action == "restore":
             self.thrown_away.discard((code, number))
@@ -121,5 +122,5 @@ def test_no_saved_capture_is_lost_changed_or_misfiled(segmenter, monkeypatch, se
         ward.step()
         if step % 20 == 19:
             ward.check()
-    assert len(ward.saved) > 20 and {"other_exam", "disk_error", "restore", "resume"} <= ward.seen.keys()
+    assert len(ward.saved) > 20 and {"other_exam", "disk_error", "restore", "resume", "reopen"} <= ward.seen.keys()
     assert any("in mid-action" in event for event in ward.seen)

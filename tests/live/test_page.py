@@ -121,7 +121,9 @@ def test_a_stamped_freeze_a_slow_link_and_a_dark_picture(page):
         expect(page.locator("#hint").filter(has_text="Too dark")).to_have_count(0)
         wait_until_live(page)
 
-        camera.images, camera.bytes_per_s = (), 4 * len(encode_jpeg(sharp))
+        camera.images, camera.bytes_per_s, connections = (), 4 * len(encode_jpeg(sharp)), camera.connections
+        wait_for(lambda: camera.connections > connections, 60)  # which drops the backlog
+        camera.bytes_per_s = len(encode_jpeg(sharp)) / 1.5
         expect(page.locator("#banner")).to_contain_text("link is too slow", timeout=60_000)
         expect(page.locator("#source")).to_have_text("NOT LIVE")
     assert not list(Path("captures").rglob("*.jpg"))
@@ -161,17 +163,20 @@ def test_a_video_is_not_turned_with_the_camera_and_its_end_is_no_lost_connection
 
 
 def test_after_an_outage_no_failed_websocket_makes_the_browser_wait(device, page):
+    device.act("new"), device.capture()
     with device.serving() as url:
         page.goto(url)
-        wait_until_live(page)
+        page.locator("#last-image").tap()
     sockets = []
     page.wait_for_event("requestfailed")
     page.on("websocket", note := lambda socket: sockets.append(socket))
     for _ in range(4):
         page.wait_for_event("requestfailed")
     page.remove_listener("websocket", note)
-    assert sockets == []
+    assert sockets == [] and page.locator("img:visible").count() == 0
     with device.serving():
+        expect(page.locator("#first-pane")).to_be_visible()  # where she was
+        page.keyboard.press("Escape")
         wait_until_live(page)
 
 

@@ -1,11 +1,11 @@
 import shutil
+import sys
 from time import perf_counter
 
 import av
 import cv2
 
 from edgecervix.imaging.video import video_frames
-from edgecervix.live.exams import recorder
 from tests.support.cameras import wait_for
 
 
@@ -54,6 +54,6 @@ def test_an_idle_exam_stops_recording_until_she_says_that_it_is_the_same_patient
 
 
 def test_without_pyav_recording_is_refused_and_captures_work(device, monkeypatch):
-    monkeypatch.setattr(recorder, "find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "av", None)
     device.act("new")
     assert device.act("record") == "no_recorder" and device.capture()["captures"] == 1

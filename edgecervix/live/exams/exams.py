@@ -19,7 +19,7 @@ from edgecervix.live.exams.clock import Clock
 from edgecervix.live.exams.disk import DiskWatch
 from edgecervix.live.exams.exam import BIN, OPEN_FILE, OpenExam, Timing, empty_bin
 from edgecervix.live.exams.folder import CapturesFolder
-from edgecervix.live.exams.recorder import Recorder, can_record
+from edgecervix.live.exams.recorder import Recorder
 
 IDLE_S = 10 * 60  # after this long without an action, the next patient may have come
 _LOOK_EVERY_S = 0.5
@@ -136,8 +136,8 @@ class Exams:
 
     def _act(self, action: str, asked: Asked, seen: View | None) -> None:
         exam = self._exam
-        if action == "resume":
-            return self._resume(asked.exam)
+        if action in ("resume", "reopen"):
+            return self._resume(asked.exam, ended=action == "reopen")
         if action == "folder":
             return self._folder.make() if self._folder.may_be_made() else None
         if asked.exam != (exam and exam.code) and not (self._question and asked.exam is None):
@@ -171,12 +171,13 @@ class Exams:
         self._end()  # only now: on a full disk, the open exam stays
         self._exam, self._disk.write_failed = exam, False
 
-    def _resume(self, code: str | None) -> None:
+    def _resume(self, code: str | None, *, ended: bool) -> None:
+        """A late "same patient" must not reopen an exam that another tablet has just ended."""
         if self._exam and self._exam.code == code:
             exam = self._exam
             self._board.clear()
             self._question = None
-        elif self._ended and self._ended[-1].code == code:
+        elif ended and self._ended and self._ended[-1].code == code:
             *earlier, exam = self._ended
             self._end()
             self._exam, self._ended, exam.timing_stored = exam, earlier, False
@@ -230,12 +231,18 @@ class Exams:
     def _set_recording(self, exam: OpenExam, on: bool) -> None:
         if not (on and self.status()["recording"]):
             self._stop_recorder()
-            if on and (self._disk.fault or not self._disk.has_room_to_record()):
-                raise RefusedError("disk_error")
-            if on and not can_record():
-                raise RefusedError("no_recorder")
-            self._recorder = Recorder(exam.next_recording(), self._board, self._disk.has_room_to_record) if on else None
+            if on:
+                self._start_recorder(exam)
         exam.wants_recording = on
+
+    def _start_recorder(self, exam: OpenExam) -> None:
+        if self._disk.fault or not self._disk.has_room_to_record():
+            raise RefusedError("disk_error")
+        try:
+            self._recorder = Recorder(exam.next_recording(), self._board, self._disk.has_room_to_record)
+        except InputError as error:
+            self._say(str(error))
+            raise RefusedError("no_recorder") from error
 
     def _stop_recorder(self) -> None:
         recorder, self._recorder = self._recorder, None
@@ -265,7 +272,7 @@ class Exams:
         """Find the exam that a kill left open, and finish what could not be done while the folder was away."""
         device, open_code = device_id(), self._exam and self._exam.code
         for marker in sorted(self._folder.root.glob(f"E*/{OPEN_FILE}"), reverse=True):
-            with suppress(InputError):  # an exam that cannot be read cannot be resumed
+            try:
                 exam = OpenExam.left_open(marker.parent, self._clock)
                 if exam.timing.device_id != device or exam.code == open_code:
                     continue
@@ -274,6 +281,8 @@ class Exams:
                     self._question, self._exam = "restart", exam
                 else:
                     exam.close()
+            except InputError as error:
+                self._say(f"Exam {marker.parent.name} was left open, and cannot be resumed: {error}")
         if self._exam and self._exam.is_here():
             self._exam.reload()
         for folder in (each.parent for each in self._folder.root.glob(f"E*/{BIN}")):

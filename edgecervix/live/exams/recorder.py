@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 from edgecervix.core.files import sync_folder
 from edgecervix.core.types import Size
 from edgecervix.imaging.images import encode_jpeg
+from edgecervix.imaging.pyav import import_av
 from edgecervix.live.board import Board, View
 
 _MILLISECOND = Fraction(1, 1000)
@@ -27,15 +27,12 @@ _DURATION_ELEMENT = b"\x44\x89\x88"  # Matroska's id for it, and a length of 8 b
 _HEADER_BYTES = 1024
 
 
-def can_record() -> bool:
-    """The small install leaves PyAV out."""
-    return find_spec("av") is not None
-
-
 class Recorder:
     """Lasts from its start to its stop, and is black wherever the page had no picture."""
 
     def __init__(self, path: Path, board: Board, has_room: Callable[[], bool]) -> None:
+        """Raises InputError where PyAV is not installed."""
+        import_av()
         self.failed = False
         self._path, self._board, self._has_room = path, board, has_room
         self._started = self._stopped = perf_counter()
@@ -94,7 +91,7 @@ def _upright_jpeg(view: View) -> bytes:
 @contextmanager
 def _matroska(path: Path, size_wh: Size) -> Iterator[Callable[[bytes, float], None]]:
     """Motion JPEG, synced each second. It needs no index, so it plays up to a power cut."""
-    import av
+    av = import_av()
 
     # A frame reaches the file when the next begins. Without checksums, the header's duration can be kept up to date.
     options = {"cluster_time_limit": "0", "flush_packets": "1", "write_crc32": "0"}

@@ -23,6 +23,7 @@ export class LookBack {
   #besideLive = false;
   #rendered;
   #disk;
+  #offline = false;
 
   constructor(onChange) {
     this.onChange = onChange;
@@ -38,7 +39,7 @@ export class LookBack {
   }
 
   get isOpen() {
-    return this.#shown.length > 0;
+    return this.#shown.length > 0 && !this.#offline;
   }
 
   get hidesLive() {
@@ -73,16 +74,19 @@ export class LookBack {
     this.#show([this.target.number], !this.#besideLive);
   }
 
+  // Without a connection the patient may have changed, so all is hidden until the same exam is seen again.
   render({ exam, strip = [], disk }) {
+    this.#offline = exam === undefined;
+    if (this.#offline) [exam, strip, disk] = [this.#exam, this.#captures, this.#disk];
     if (exam !== this.#exam || !this.#shown.every((number) => strip.some((each) => each.number === number))) this.close();
     // Pictures that could not be fetched while the folder was away are fetched again.
     if (exam !== this.#exam || (this.#disk && !disk)) this.#forgetPictures();
     [this.#exam, this.#captures, this.#disk] = [exam, strip, disk];
-    const state = JSON.stringify([exam, strip, disk, this.#shown, this.#selected, this.#besideLive]);
+    const state = JSON.stringify([exam, strip, disk, this.#shown, this.#selected, this.#besideLive, this.#offline]);
     if (state === this.#rendered) return;
     this.#rendered = state;
 
-    element("captures").hidden = !exam;
+    element("captures").hidden = !exam || this.#offline;
     element("live-pane").hidden = this.hidesLive;
     element("look-bar").hidden = !this.isOpen;
     element("compare").ariaPressed = String(this.#shown.length > 1);
@@ -113,7 +117,7 @@ export class LookBack {
   #renderPane(pane, index) {
     const capture = this.#capture(this.#shown[index]);
     const [window, caption] = pane.children;
-    pane.hidden = !capture;
+    pane.hidden = !capture || this.#offline;
     pane.classList.toggle("selected", index === this.#selected);
     caption.textContent = capture ? [fill(words.stored, capture), ...captions(capture)].join(" · ") : "";
     if (!capture) return window.replaceChildren();

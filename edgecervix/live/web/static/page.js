@@ -22,6 +22,7 @@ const lookBack = new LookBack(render);
 
 let status = { signal: "connecting" };
 let frame = {};
+let knownExam; // it outlasts a lost connection
 let discarding = null; // the capture for which Discard has had its first press, and when
 let acidQuestionUntil = 0;
 let unsureUntil = 0;
@@ -44,9 +45,9 @@ function render() {
 
 function update(next, bitmap) {
   const otherExam = next.exam !== status.exam;
-  if (otherExam) {
-    [discarding, acidQuestionUntil] = [null, 0];
-    if ("exam" in next) say("notice", "");
+  if ("exam" in next && next.exam !== knownExam) {
+    [knownExam, discarding, acidQuestionUntil] = [next.exam, null, 0];
+    say("notice", "");
   } else if (status.acid_seconds != null && status.acid_seconds < ACID_DUE_S && next.acid_seconds >= ACID_DUE_S) {
     notify(words.acid_due, true);
     chime();
@@ -90,7 +91,7 @@ async function act(action, details = {}, done = "") {
     const { refused } = await response.json();
     if (refused === "acid_running") acidQuestionUntil = performance.now() + ACID_QUESTION_MS;
     else if (!response.ok) notify(words.refused[refused], false);
-    else if (done && exam === status.exam) notify(done, true);
+    else if (done && exam === knownExam) notify(done, true);
     return response.ok;
   } catch {
     notify(words.refused.no_answer, false);
@@ -138,7 +139,7 @@ const actions = {
   restore: () => act("restore", { number: lookBack.target.number }, words.restored),
   same_patient: () => act("resume"),
   new_patient: () => act("new"),
-  reopen: () => act("resume", { exam: status.ended.code }),
+  reopen: () => act("reopen", { exam: status.ended.code }),
   referral,
   new_folder: () => act("folder"),
   acid_again() {
