@@ -7,9 +7,10 @@ from typing import Literal
 
 from edgecervix.core.errors import InputError
 from edgecervix.core.types import Mask
+from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.data.readers.mask_files import read_mask
 from edgecervix.formats.captures import EXAM_FILE, Capture, Exam, Phase, open_exam, record_path
-from edgecervix.formats.provenance import UNRECORDED_TERMS, mask_digest
+from edgecervix.formats.provenance import UNRECORDED_TERMS
 from edgecervix.imaging.images import read_header
 
 DISCLAIMER = "The software only finds the region of the cervix. It diagnoses nothing."
@@ -28,7 +29,10 @@ class Outline:
     origin: Literal["automatic", "corrected", "drawn"]  # the last two by a person
 
 
+@dataclass(frozen=True)
 class Still(Capture):
+    edited: bool  # its mask, by a person
+
     @property
     def number(self) -> int:
         return self.record.number
@@ -58,12 +62,12 @@ class Still(Capture):
         return self.record.model_terms or UNRECORDED_TERMS
 
     def outline(self) -> Outline | None:
-        """None where no cervix is outlined. Version 1 has no digest, so a correction there cannot be told."""
+        """None where no cervix is outlined."""
         if self.mask is None or not (mask := read_mask(self.mask, (), read_header(self.image))).any():
             return None
         if not self.record.found:
             return Outline(mask, "drawn")
-        return Outline(mask, "automatic" if self.record.mask_digest in (None, mask_digest(mask)) else "corrected")
+        return Outline(mask, "corrected" if self.edited else "automatic")
 
 
 @dataclass(frozen=True)
@@ -77,12 +81,13 @@ def checked_exam(folder: Path) -> CheckedExam:
     exam = open_exam(folder)
     if not exam.captures:
         raise InputError(f"{folder} holds no captures, so there is nothing to export. Name another exam.")
-    stills = [Still(capture.image, capture.record) for capture in exam.captures]
-    numbered: dict[int, Still] = {}
-    for still in stills:
-        still.read()
-        if (first := numbered.setdefault(still.number, still)) is not still:
-            raise InputError(f"{first.image} and {still.image} are both capture {still.number}. Remove the copy.")
+    numbered: dict[int, Path] = {}
+    for capture in exam.captures:
+        capture.read()
+        if (first := numbered.setdefault(capture.record.number, capture.image)) != capture.image:
+            raise InputError(f"{first} and {capture.image} are both capture {capture.record.number}. Remove the copy.")
+    edited = {sample.image.name for sample in open_dataset(folder).samples if sample.has_truth}
+    stills = [Still(capture.image, capture.record, capture.image.name in edited) for capture in exam.captures]
     started = _moment(exam.record.started, folder / EXAM_FILE)
     return CheckedExam(exam.folder, exam.record, exam.captures, started, stills)
 

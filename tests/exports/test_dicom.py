@@ -128,6 +128,13 @@ def test_uids_follow_the_exam_and_the_patient_alone(export, version):
     assert len(export(ours, patient="P-2", out="first")) == 6  # side by side, with none overwritten
 
 
+@pytest.mark.parametrize(("source", "kind"), [("", "AUTOMATIC"), ("human", "SEMIAUTOMATIC")])
+def test_a_version_1_mask_is_automatic_unless_it_is_known_to_be_a_persons(export, source, kind):
+    exam = Path(shutil.copytree(RELEASED_EXAM, "E0001"))
+    (exam / "metadata.csv").write_text(f"file,source\nimages/E0001-001.jpg,{source}\n")
+    assert dcmread(export(exam)[1]).SegmentSequence[0].SegmentAlgorithmType == kind
+
+
 def test_an_exam_as_the_live_page_stores_it_exports_without_what_was_discarded(export, segmenter):
     device = Device(segmenter.manifest)
     for action in ("new", "acid"):
