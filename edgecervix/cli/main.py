@@ -1,6 +1,7 @@
 """The command line. Commands import their work only when they run, so that help is quick."""
 
 import sys
+from itertools import pairwise
 from typing import Annotated
 
 import typer
@@ -20,7 +21,7 @@ from edgecervix.cli import (
     train,
 )
 from edgecervix.cli.output import complain
-from edgecervix.core.errors import EdgeCervixError
+from edgecervix.core.errors import EdgeCervixError, InputError
 
 
 def _show_version(asked: bool) -> None:
@@ -62,8 +63,16 @@ def _application() -> typer.Typer:
     return app
 
 
+def _refuse_stray_addresses(words: list[str]) -> None:
+    """Any later error would quote the address, and with it a camera's password."""
+    for before, word in pairwise(["", *words]):
+        if "://" in word and "--camera" not in (before, word.partition("=")[0]):
+            raise InputError("An address goes only after stream --camera. Elsewhere, name a file.")
+
+
 def main(arguments: list[str] | None = None) -> None:
     try:
+        _refuse_stray_addresses(sys.argv[1:] if arguments is None else arguments)
         _application()(arguments, prog_name="edgecervix")
     except EdgeCervixError as error:
         complain(str(error))
