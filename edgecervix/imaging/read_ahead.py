@@ -1,6 +1,6 @@
 """Decodes a file on another thread, and hands its frames over in bursts.
 
-A decoder stands still unless it is fed, and each of its frames empties the CPU's caches. Run on many frames in a row,
+A decoder stands still unless it is fed, and each of its frames empties the CPU's caches. Run on a few frames in a row,
 the network finds its weights still there, and takes half the time.
 """
 
@@ -13,7 +13,7 @@ from edgecervix.core.types import Size
 from edgecervix.imaging.frames import Frame, Frames
 
 # Frames are kept whole, for a second look at a small cervix. Two bursts are in memory at most.
-_BURST_BYTES, _BURST_FRAMES = 6 << 20, 8
+_BURST_BYTES, _BURST_FRAMES = 6 << 20, 4
 
 
 def read_ahead(frames: Frames, network_wh: Size) -> Frames:
