@@ -16,7 +16,7 @@ from edgecervix.engines.packaging import with_gates
 from edgecervix.engines.rewrite import fp16, int8, variants
 from edgecervix.formats import graphs
 from edgecervix.formats.gate import Limits
-from edgecervix.formats.model import STARTER, Model
+from edgecervix.formats.model import STARTER, Model, Range
 from tests.support.graphs import RELEASED, model_of
 
 LOWER = [variant for variant in Variant if variant is not Variant.FP32]
@@ -77,3 +77,14 @@ def test_the_first_rules_are_kept_for_the_gates_that_were_measured_under_them(no
     first = variants.write_variant(graph, Variant.FP16, normalised.manifest.ranges, rewriting=1)
     (node,) = (node for node in first.graph.node if node.op_type == "InstanceNormalization")
     assert graphs.tensor_types(first)[node.output[0]] == TensorProto.FLOAT16
+
+
+@pytest.mark.parametrize(("rewriting", "expected"), [(1, [63, 0, 0, 0, -1]), (2, [63, 0, 1, 0, -1])])
+def test_a_channels_weights_keep_their_sum_when_they_are_rounded(rewriting, expected):
+    graph = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["" : 19]> net (float[1,5,1,1] i) => (float[1,1,1,1] y)'
+        " <float[1,5,1,1] w = {63, 0.3, 0.45, 0.4, -1.1}> { x = Relu(i) [conv] y = Conv(x, w) }"
+    )
+    written = variants.write_variant(graph, Variant.INT8_CPU_7BIT, {"x": Range(0, 1, 1)}, rewriting=rewriting)
+    (weights,) = (value for value in graphs.constants(written).values() if value.ndim == 4)
+    assert weights.ravel().tolist() == expected

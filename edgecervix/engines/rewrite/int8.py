@@ -16,10 +16,13 @@ _FUSED_ACTIVATIONS = ("Relu", "Clip")
 _SMALLEST_SCALE = 1e-9
 _SMALLEST_HALF_SCALE = 2.0**-14  # below this, FP16 is subnormal, and GPUs may flush it to zero
 _LARGEST_BIAS = 2.0**30
+_FINE = 1 << 20  # parts of a step, in which rounding errors are summed
 
 
-def quantise(model: ModelProto, variant: Variant, ranges: Mapping[str, Range], lifted: Collection[str]) -> ModelProto:
-    writer = _Writer(model, variant, ranges)
+def quantise(
+    model: ModelProto, variant: Variant, ranges: Mapping[str, Range], lifted: Collection[str], rewriting: int
+) -> ModelProto:
+    writer = _Writer(model, variant, ranges, rewriting)
     reads = _quantised_reads(model, variant, ranges, lifted)
     quantised = {name for names in reads.values() for name in names}
     for node in model.graph.node:
@@ -61,12 +64,32 @@ def _quantised_reads(
     return reads
 
 
+def _balanced(exact: Array, limit: int) -> Array:
+    """Rounds so that each kernel, and then each output channel, keeps its sum.
+
+    A layer's inputs are mostly positive and alike across a kernel, so errors that do not cancel shift all its output.
+    """
+    whole = np.rint(exact)
+    for length in sorted({exact[0, 0].size, exact[0].size} - {1}):
+        rows = whole.reshape(-1, length)
+        # In whole numbers, whose sums and order are the same on every machine.
+        errors = np.rint((exact.reshape(rows.shape) - rows) * _FINE).astype(np.int64)
+        owed = (errors.sum(1, keepdims=True) + _FINE // 2) // _FINE
+        step = np.sign(owed)
+        leaning = np.where(np.abs(rows + step) <= limit, errors * step, 0)
+        rank = np.empty_like(leaning)
+        np.put_along_axis(rank, np.argsort(-leaning, 1, kind="stable"), np.arange(length)[None], 1)
+        whole = (rows + step * ((rank < np.abs(owed)) & (leaning > 0))).reshape(exact.shape)
+    return whole
+
+
 class _Writer:
-    def __init__(self, model: ModelProto, variant: Variant, ranges: Mapping[str, Range]) -> None:
+    def __init__(self, model: ModelProto, variant: Variant, ranges: Mapping[str, Range], rewriting: int) -> None:
         self.nodes: list[NodeProto] = []
         self.values = graphs.constants(model)
         self._ranges, self._symmetric = ranges, variant is Variant.INT8_TENSORRT
         self._weight_limit = 63 if variant is Variant.INT8_CPU_7BIT else 127
+        self._balances = rewriting >= 2
 
     def activation(self, name: str) -> None:
         low, high = min(self._ranges[name].low, 0.0), max(self._ranges[name].high, 0.0)
@@ -96,7 +119,8 @@ class _Writer:
         if bias is not None:  # a channel of tiny weights must not push its bias out of int32
             step = np.maximum(step, np.abs(bias.astype(np.float64)) / (input_scale * _LARGEST_BIAS))
         scale = self._scale(step)
-        whole = np.rint(weight / np.expand_dims(scale.astype(np.float64), others))
+        exact = weight / np.expand_dims(scale.astype(np.float64), others)
+        whole = _balanced(exact, self._weight_limit) if self._balances and axis == 0 else np.rint(exact)
         names = [self._stored(f"{node.name}/weight", whole.clip(-127, 127).astype(np.int8), scale, axis)]
         if bias is None:
             return [*names, *node.input[2:]]

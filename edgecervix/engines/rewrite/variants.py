@@ -26,7 +26,7 @@ def write_variant(
         return model
     if variant is Variant.FP16:
         return to_half(model, ranges, lifted, rewriting)
-    quantised = quantise(model, variant, ranges, lifted)
+    quantised = quantise(model, variant, ranges, lifted, rewriting)
     return to_half(quantised, ranges, (), rewriting) if variant is Variant.INT8_TENSORRT else quantised
 
 
