@@ -1,6 +1,7 @@
 """Pictures with a model's outlines, written for CVAT, Label Studio or LabelMe to correct."""
 
 import json
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,7 @@ from edgecervix.core.errors import InputError
 from edgecervix.core.files import read_bytes, read_json, write_file
 from edgecervix.core.types import Array, Image, Size
 from edgecervix.data.listing import folded
-from edgecervix.data.naming import MASK_SUFFIX
+from edgecervix.data.naming import MASK_SUFFIX, role_of
 from edgecervix.data.readers.classes import CERVIX
 from edgecervix.data.readers.metadata import METADATA
 from edgecervix.data.tables import format_table, read_table
@@ -25,6 +26,7 @@ from edgecervix.imaging.result import Result
 
 COCO_FILE, IMAGES = "annotations.json", "images"
 _COLUMNS = ("file", "case", "phase")
+_NAMING = threading.Lock()
 _TRACED_POINTS = 400
 _EVENNESS = 0.02  # what a long straight side counts for, against a bend that the polygon misses
 
@@ -52,14 +54,10 @@ def write_for_labelling(
     """
     data, suffix, size_wh = _portable(source)
     points = polygon(result.resized(size_wh)) if result and result.found else ()
-    # Label Studio keeps no folders.
-    flat = PurePosixPath(name.replace("\\", "/").replace("/", "__"))
-    same_kind = flat.suffix.lower().replace("jpeg", "jpg") == suffix and not MASK_SUFFIX.search(flat.stem)
-    target = out / IMAGES / (flat.name if same_kind else f"{flat.name}{suffix}")
-    if target.exists() and getattr(read_tag(first_comment(target)), "name", None) != name:
-        raise InputError(f"{target} is another picture than {name}, and would be overwritten. Name another --out.")
     tag = Tag(name=name, case=case, phase=phase, model=maker if result else None, points=points)
-    write_file(target, with_tag(data, tag), durable=False)
+    with _NAMING:
+        target = _target(out, name, suffix)
+        write_file(target, with_tag(data, tag), durable=False)
     return Entry(file=f"{IMAGES}/{target.name}", size_wh=size_wh, case=case, phase=phase, points=points)
 
 
@@ -107,6 +105,22 @@ def _worst(ring: Array, start: int, end: int) -> tuple[float, int]:
     off = np.abs(offsets @ (down, -across)) / max(np.hypot(across, down), 1e-9)
     misfit = off + _EVENNESS * np.minimum(np.hypot(*offsets.T), np.hypot(*(offsets - (across, down)).T))
     return float(misfit.max()), start + 1 + int(misfit.argmax())
+
+
+def _target(out: Path, name: str, suffix: str) -> Path:
+    """Label Studio keeps no folders, so theirs go into the file's name."""
+    *folders, last = PurePosixPath(name.replace("\\", "/")).parts
+    file = PurePosixPath(last)
+    if file.suffix.lower().replace("jpeg", "jpg") != suffix or MASK_SUFFIX.search(file.stem):
+        last += suffix
+    target = out / IMAGES / "__".join([*(folder for folder in folders if role_of(folder) != IMAGES), last])
+    while target.exists():
+        if (tag := read_tag(first_comment(target))) is None:
+            raise InputError(f"{target} is somebody's picture, and would be overwritten. Name another --out.")
+        if tag.name == name:
+            break
+        target = target.with_name(f"_{target.name}")
+    return target
 
 
 def _portable(source: Path | Image) -> tuple[bytes, str, Size]:

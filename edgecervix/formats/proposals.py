@@ -5,10 +5,13 @@ picture's bytes. So the vertices carry their own checksum, and the picture carri
 """
 
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw
 from pydantic import ValidationError
 
 from edgecervix.core.types import Array, Mask, Size
@@ -21,6 +24,7 @@ _OFFSET = 0.25  # from the whole number, which both rounding and truncating then
 _CHECKSUM = 0xCE7  # what the vertices' hashes add up to, in as many bits as _MODULUS has
 _MODULUS = 1 << 24
 _FREE = 7  # vertices on each side of the search: 4**14 choices hold about 16 that fit
+_STRAY_SHARE = 0.1  # pixels that may differ, for each pixel of the outline's length
 _MOST_COMMENT_BYTES = 0xFFFF - 2
 
 Points = tuple[tuple[float, float], ...]
@@ -36,13 +40,22 @@ class Tag(Record):
     points: Points = ()  # the model's outline; none if it found nothing
 
     def covers(self, mask: Mask) -> bool:
-        """Whether a mask is this outline, give or take how a tool fills a polygon's edge."""
-        filled = np.zeros(mask.shape, np.uint8)
+        """Whether a mask is this outline, as some tool fills it. A person's mask may lie within a pixel of it."""
         if not self.points:
             return not mask.any()
-        corners = [np.floor(self.points).astype(np.int32)]
-        edge = cv2.polylines(filled.copy(), corners, True, (1,), 3)
-        return not ((cv2.fillPoly(filled, corners, (1,)).view(bool) != mask) & ~edge.view(bool)).any()
+        most = _STRAY_SHARE * cv2.arcLength(np.array(self.points, np.float32), True)
+        return any(np.count_nonzero(filled != mask) <= most for filled in _fillings(self.points, mask.shape))
+
+
+def _fillings(points: Points, shape: tuple[int, ...]) -> Iterator[Mask]:
+    """As COCO's library fills a polygon for CVAT, Pillow for LabelMe, and OpenCV for most scripts."""
+    from pycocotools import mask as coco
+
+    yield coco.decode(coco.frPyObjects([np.ravel(points).tolist()], *shape))[..., 0] > 0
+    canvas = Pillow.new("1", (shape[1], shape[0]))
+    ImageDraw.Draw(canvas).polygon(points, fill=1, outline=1)
+    yield np.asarray(canvas)
+    yield cv2.fillPoly(np.zeros(shape, np.uint8), [np.array(points, np.int32)], (1,)).view(bool)
 
 
 def with_tag(picture: bytes, tag: Tag) -> bytes:

@@ -6,7 +6,8 @@ import subprocess
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -61,52 +62,68 @@ def _sheet(samples: Sequence[Sample], names: Sequence[str], title: str) -> Pillo
     tiles = list(in_order(lambda sample: (thumbnail(sample, side), label_words(sample)), samples))
     texts = [_wrapped(name, side) for name in names]
     tallest = max(len(picture) for picture, _ in tiles)
-    cell = tallest + _LINE * (1 + max(len(lines) for lines, _ in texts)) + 3 * _MARGIN
+    cell = tallest + _LINE * (1 + max(map(len, texts))) + 3 * _MARGIN
     size_wh = max(2, min(len(tiles), _COLUMNS)) * _TILE, 2 * _LINE + -(-len(tiles) // _COLUMNS) * cell
     sheet = Pillow.new("RGB", size_wh, _PAPER)
-    pen, plain = ImageDraw.Draw(sheet), _font_for("")
+    pen, plain = ImageDraw.Draw(sheet), _usual_font()
     pen.text((_MARGIN, _LINE // 2), title, _INK, plain)
-    for number, ((picture, words), (lines, font)) in enumerate(zip(tiles, texts, strict=True)):
+    for number, ((picture, words), lines) in enumerate(zip(tiles, texts, strict=True)):
         x, y = number % _COLUMNS * _TILE + _MARGIN, 2 * _LINE + number // _COLUMNS * cell + tallest
         sheet.paste(Pillow.fromarray(picture[..., ::-1]), (x, y - len(picture)))
         for row, line in enumerate(lines):
-            pen.text((x, y + 2 + row * _LINE), line, _INK, font)
+            _write(pen, line, x, y + (row + 1) * _LINE - 2)
         pen.text((x, y + 2 + len(lines) * _LINE), words, _INK if words in ("mask", "box") else _WARNING, plain)
     return sheet
 
 
-def _wrapped(name: str, width: int) -> tuple[list[str], Font]:
+def _wrapped(name: str, width: int) -> list[str]:
     """The whole name. A letter that no installed font has is written as its code, so that names stay apart."""
-    font = _font_for("".join(sorted({letter for letter in name if not letter.isascii() and letter.isprintable()})))
-    lines = [""]
+    lines, taken = [""], 0.0
     for letter in name:
-        shown = letter if _has(font, letter) else letter.encode("unicode_escape").decode()
-        if font.getlength(lines[-1] + shown) > width and not unicodedata.combining(letter):
-            lines.append("")
+        shown = letter if (font := _font_for(letter)) else letter.encode("unicode_escape").decode()
+        length = 0.0 if font and unicodedata.combining(letter) else (font or _usual_font()).getlength(shown)
+        if taken + length > width:
+            lines, taken = [*lines, ""], 0.0
         lines[-1] += shown
-    return lines, font
+        taken += length
+    return lines
+
+
+def _write(pen: ImageDraw.ImageDraw, line: str, x: float, baseline: int) -> None:
+    for font, letters in groupby(line, _font_for):
+        pen.text((x, baseline), run := "".join(letters), _INK, font, anchor="ls")
+        x += pen.textlength(run, font)
 
 
 @lru_cache(maxsize=4096)
-def _has(font: Font, letter: str) -> bool:
+def _font_for(letter: str) -> Font | None:
+    if not letter.isprintable():
+        return None
+    if letter.isascii():
+        return _usual_font()
+    return next((_installed(name) for name in _font_names(letter) if _has(name, letter)), None)
+
+
+def _font_names(letter: str) -> Iterator[str]:
+    yield from _USUAL_FONTS
+    if shutil.which("fc-match"):
+        command = ["fc-match", "--format=%{file}", f"sans:charset={ord(letter):x}"]
+        yield os.fsdecode(subprocess.run(command, capture_output=True, check=False).stdout)
+
+
+def _has(name: str, letter: str) -> bool:
     """A font draws one and the same box for every letter that it lacks."""
-    if letter.isascii() or not letter.isprintable():
-        return letter.isprintable()
-    return bytes(font.getmask(letter)) != bytes(font.getmask("\U0010ffff"))
+    font = _installed(name, ImageFont.Layout.BASIC)
+    return font is not None and bytes(font.getmask(letter)) != bytes(font.getmask("\U0010ffff"))
 
 
-@lru_cache(maxsize=256)
-def _font_for(letters: str) -> Font:
-    fonts = [font for name in _USUAL_FONTS if (font := _installed(name))] or [ImageFont.load_default(_FONT_SIZE)]
-    if not any(all(_has(font, letter) for letter in letters) for font in fonts) and shutil.which("fc-match"):
-        wanted = "sans:charset=" + " ".join(f"{ord(letter):x}" for letter in "a." + letters)
-        found = subprocess.run(["fc-match", "--format=%{file}", wanted], capture_output=True, check=False)
-        fonts += filter(None, [_installed(os.fsdecode(found.stdout))])
-    return max(fonts, key=lambda font: sum(_has(font, letter) for letter in letters))
+@cache
+def _usual_font() -> Font:
+    return next(filter(None, map(_installed, _USUAL_FONTS)), None) or ImageFont.load_default(_FONT_SIZE)
 
 
-@lru_cache(maxsize=32)
-def _installed(name: str) -> Font | None:
+@cache
+def _installed(name: str, layout: ImageFont.Layout | None = None) -> Font | None:
     with suppress(OSError):
-        return ImageFont.truetype(name, _FONT_SIZE)
+        return ImageFont.truetype(name, _FONT_SIZE, layout_engine=layout)
     return None

@@ -195,3 +195,9 @@ def test_a_test_folder_is_never_trained_on():
         with pytest.raises(InputError, match="never trained on"):
             selection.label_free_split([ROOT / named], [])
     assert len(selection.to_learn_from([Path(ROOT, "test")])[0]) == 1
+
+
+def test_an_exclusion_finds_its_file_however_it_is_spelt():
+    put("images/ü.jpg"), put("images/b.jpg")
+    (dataset,) = open_datasets([ROOT], exclude=put("out.csv", "file\nImages\\u\u0308.JPG"))
+    assert [sample.name for sample in dataset] == ["images/b.jpg"]

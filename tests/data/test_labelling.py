@@ -66,6 +66,25 @@ def test_only_a_correction_makes_a_polygon_human(kind, tool, person):
     assert "research" in untouched.made_by.terms and corrected.has_truth and corrected.case == "case b"
 
 
+@pytest.mark.parametrize("kind", ["polygon", "mask"])
+def test_a_persons_label_is_human_though_the_model_was_as_good(kind):
+    send("labelme")
+    if kind == "polygon":
+        change("labelme", "a", lambda _: RING)
+    else:
+        put("masks/a.png", MASK)
+    assert [sample.has_truth for sample in verified()] == [True, False]
+
+
+def test_a_polygon_that_comes_back_as_its_box_is_the_models():
+    send("coco")
+    content = json.loads((ROOT / "annotations.json").read_text())
+    for note, wider in zip(content["annotations"], (0, 2), strict=True):
+        note["segmentation"], note["bbox"][2] = [], note["bbox"][2] + wider
+    put("annotations.json", content)
+    assert [sample.has_truth for sample in verified()] == [False, True]
+
+
 @pytest.mark.parametrize("renamed", ["1f0c9a7e-x_a.jpg", "x_a_jpg.rf.0123abcd.jpg"])
 def test_the_table_finds_a_renamed_picture(renamed):
     send("labelme", ["x a.jpg"])
@@ -83,13 +102,12 @@ def test_an_export_may_lie_beside_the_models_file():
 
 
 def test_equal_names_stay_apart_and_nothing_foreign_is_replaced():
-    send("labelme", ["x/a.jpg", "y/a.jpg", "a.png", "a.jpg", "a_mask.jpg"])
-    send("labelme", ["x/a.jpg", "y/a.jpg", "a.png", "a.jpg", "a_mask.jpg"])
+    send("labelme", ["x/a.jpg", "images/a.jpg", "a.png", "a.jpg", "a_mask.jpg"])
+    send("labelme", ["x/a.jpg", "images/a.jpg", "a.png", "a.jpg", "a_mask.jpg"])
     assert [sample.model_labelled for sample in verified()] == [True] * 5
     put("images/theirs.jpg")
-    for name in ("theirs.jpg", "x__a.jpg"):
-        with pytest.raises(InputError, match="would be overwritten"):
-            send("labelme", [name])
+    with pytest.raises(InputError, match="would be overwritten"):
+        send("labelme", ["theirs.jpg"])
     put("metadata.csv", "file,case,phase\r\nimages/a.jpg,typed by hand,\r\n")
     with pytest.raises(InputError, match=r"metadata\.csv holds somebody's work"):
         send("labelme")

@@ -18,7 +18,6 @@ from edgecervix.formats.provenance import UNKNOWN_MAKER, Maker
 from edgecervix.imaging.images import Header, read_header
 
 _ROUNDING = 0.8  # pixels by which a tool may move a vertex
-_BOX_ROUNDING = 1.6
 
 
 @dataclass(frozen=True)
@@ -109,26 +108,20 @@ def _is_untouched(drawing: Drawing, tag: Tag | None) -> bool:
     shapes = drawing.shapes
     if not shapes:  # an empty YOLO file, which is also what CVAT makes of a polygon
         return tag is not None
-    counts = {len(shape.points) // 2 if shape.kind == POLYGON else 0 for shape in shapes}
-    as_many = counts <= {VERTICES, VERTICES + 1}
-    if as_many or (tag and 0 not in counts):
-        header = read_header(drawing.image)
-        outlines = [drawing.in_pixels(shape, header) for shape in shapes]
-        kept = [1.0 if is_sealed(points) else _share_kept(points, tag) for points in outlines]
-        if as_many or max(kept) > 0.5:
-            return min(kept) == 1
+    if any(shape.kind == POLYGON for shape in shapes):
+        if any(len(shape.points) // 2 not in (VERTICES, VERTICES + 1) for shape in shapes):
+            return False
+        outlines = [drawing.in_pixels(shape, read_header(drawing.image)) for shape in shapes]
+        return all(is_sealed(points) or (tag is not None and _has_vertices(points, tag)) for points in outlines)
     if tag is None or not tag.points:
         return False
-    # The tool may have exported the polygon as a box, as a mask, or as a mask traced again.
+    # The tool may have exported the polygon as a box or as a mask.
     if any(shape.kind == BOX for shape in shapes):
         bounds = np.r_[np.min(tag.points, 0), np.max(tag.points, 0)]
-        return bool(np.abs(np.subtract(drawing.box(read_header(drawing.image)), bounds)).max() <= _BOX_ROUNDING)
+        return bool(np.abs(np.subtract(drawing.box(read_header(drawing.image)), bounds)).max() <= _ROUNDING)
     return tag.covers(drawing.mask(read_header(drawing.image)))
 
 
-def _share_kept(points: Array, tag: Tag | None) -> float:
-    """How many of a polygon's vertices are the tag's, and of the tag's are the polygon's: the lower share."""
-    if tag is None or not tag.points:
-        return 0.0
-    near = np.abs(points[:, None] - np.array(tag.points)).max(2) <= _ROUNDING
-    return float(min(near.any(0).mean(), near.any(1).mean()))
+def _has_vertices(points: Array, tag: Tag) -> bool:
+    near = np.abs(points[:, None] - np.reshape(tag.points, (-1, 2))).max(2) <= _ROUNDING
+    return bool(near.any(0).all() and near.any(1).all())

@@ -8,7 +8,7 @@ from pathlib import Path
 from edgecervix.core.errors import InputError
 from edgecervix.data.dataset import Dataset, Problem, Sample
 from edgecervix.data.finding import Finder
-from edgecervix.data.listing import list_files
+from edgecervix.data.listing import folded, list_files
 from edgecervix.data.naming import is_mask_file, role_of
 from edgecervix.data.readers.classes import Classes
 from edgecervix.data.readers.exams import Exams
@@ -87,7 +87,8 @@ def open_parts(path: Path, classes: Classes | None, excluded: set[str]) -> list[
 
 
 def _real(path: Path) -> str:
-    return os.path.realpath(str(path).replace("\0", ""))
+    """The same for every spelling, since a list may have been typed on another system."""
+    return folded(os.path.realpath(str(path).replace("\0", "")))
 
 
 def _files(path: Path) -> tuple[Path, list[Path]]:
@@ -124,7 +125,7 @@ def _in_order(reading: Reading, splits: dict[Path, str | None], *, only_listed: 
     others = [] if only_listed else [image for image in reading.images if image not in reading.listed]
     kept = [image for image in others if splits[image] not in covered or image in reading.labels]
     if left := len(others) - len(kept):
-        reading.notes.append(f"{left} images in {reading.root} are in no COCO file's list, and are left out.")
+        reading.notes.append(f"{left} of the images in {reading.root} are in no COCO file's list, and are left out.")
     return [*reading.listed, *kept]
 
 

@@ -91,7 +91,7 @@ class MaskClasses:
         others = [path for path, levels in self._files.items() if picked.isdisjoint(levels) and self._drawn & {*levels}]
         if others and BLACK not in {level.colour for level in picked}:
             notes.append(
-                f"{len(others)} masks in {self._source}, such as {others[0]}, hold only other classes than those"
+                f"{len(others)} of the masks in {self._source}, such as {others[0]}, hold only other classes than those"
                 " of --class, and so say that there is no cervix."
             )
         return picked

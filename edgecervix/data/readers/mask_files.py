@@ -73,7 +73,7 @@ def add_masks(
         )
     if resaved := [mask for mask, survey in surveys.items() if survey.maker and survey.resaved]:
         reading.notes.append(
-            f"{len(resaved)} masks of version 1 captures, such as {resaved[0]}, seem to have been saved again."
+            f"{len(resaved)} of the version 1 masks, such as {resaved[0]}, seem to have been saved again."
             " They count as model-labelled, unless metadata.csv gives their images the source human."
         )
 

@@ -40,7 +40,7 @@ def described(reading: Reading, exams: Exams, *, whole: bool) -> dict[Path, Samp
         )
     if overruled:
         reading.notes.append(
-            f"{len(overruled)} labels, such as {overruled[0]}, are just as a model made them. They count as"
+            f"{len(overruled)} of the labels, such as {overruled[0]}, are just as a model made them. They count as"
             f" model-labelled, though {METADATA} says {_HUMAN}."
         )
     return samples

@@ -42,7 +42,7 @@ def tell_of_unread(files: list[Path], reading: Reading) -> None:
         fault = f"{file} looks like a mask, but counts as a photograph. Put masks into a folder named masks."
         reading.problems.append(Problem(fault, file))
     if others := [file for file in files if file.suffix.lower() in _OTHER_PICTURES]:
-        reading.notes.append(f"{len(others)} pictures, such as {others[0]}, are left out. Convert them to JPEG or PNG.")
+        reading.notes.append(f"Pictures such as {others[0]} are left out ({len(others)}). Convert them to JPEG or PNG.")
     if not reading.labels and (archives := [file for file in files if file.suffix.lower() == ".zip"]):
         reading.notes.append(f"{archives[0]} is not looked into. If it holds the labels, unzip it.")
 

@@ -35,8 +35,8 @@ def read_yolo(texts: Sequence[Path], reading: Reading) -> None:
     unfinished = bool(empty) and _from_label_studio(reading.root, list(rows))
     if unfinished:
         reading.notes.append(
-            f"{len(empty)} label files in {reading.root} are empty. Label Studio writes those for unfinished tasks,"
-            " so their images count as unlabelled."
+            f"{len(empty)} of the label files in {reading.root} are empty. Label Studio writes those for"
+            " unfinished tasks, so their images count as unlabelled."
         )
     elif rows and len(empty) == len(rows):
         reading.notes.append(
