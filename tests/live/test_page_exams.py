@@ -217,6 +217,9 @@ def test_looking_back(device, page, code):
     assert [picture.bounding_box()["width"] / left["width"] for picture in pictures.all()] == pytest.approx(
         [1.5] * 2, 0.01
     )
+    before, middle = pictures.first.bounding_box()["x"], (left["x"] + 100, left["y"] + 100)
+    page.mouse.move(*middle), page.mouse.down(), page.mouse.move(middle[0] + 20, middle[1]), page.mouse.up()
+    assert pictures.first.bounding_box()["x"] - before == pytest.approx(20, abs=1)
 
     page.locator("#beside_live").tap()
     expect(page.locator("#picture")).to_be_visible(), expect(pictures).to_have_count(1)

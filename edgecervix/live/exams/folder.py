@@ -61,7 +61,8 @@ class CapturesFolder:
     def make(self) -> None:
         check_output_folder(self.root)
         self.root.mkdir(0o700, parents=True, exist_ok=True)
-        self._count(self._last_number())
+        store(self.root / _COUNTER, f"{self._last_number()}\n")
+        self._remember(self._last_number())
 
     def new_exam(self) -> Path:
         number, uid = self._last_number() + 1, uuid4()
@@ -75,14 +76,19 @@ class CapturesFolder:
         )
         folder.mkdir(0o700)
         try:
+            # A stick pulled at any step must leave nothing in its mount point, which would then pass for the folder.
+            if not self.is_here():
+                raise FileNotFoundError(self.root)
             for name in ("images", "masks", "records"):
                 (folder / name).mkdir(0o700)
             store(folder / EXAM_FILE, record.to_json())
-            self._count(number)
+            store(folder / _COUNTER, f"{number}\n")
+            (folder / _COUNTER).replace(self.root / _COUNTER)
             sync_folder(self.root)
         except OSError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+        self._remember(number)
         return folder
 
     def free_bytes(self) -> int:
@@ -96,10 +102,6 @@ class CapturesFolder:
             highest_number(r"^E(\d{1,9})\b", [folder.name for folder in self.root.glob("E*")]),
             self._memory.last_exam if self._memory else 0,
         )
-
-    def _count(self, number: int) -> None:
-        store(self.root / _COUNTER, f"{number}\n")
-        self._remember(number)
 
     def _remember(self, number: int) -> None:
         real = self.root.resolve()
