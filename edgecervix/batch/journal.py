@@ -47,6 +47,7 @@ class _Line(Record):
     source: str
     files: dict[str, str] = Field(default_factory=dict)  # each one's digest; none for a file that a person has edited
     entry: Entry | None = None
+    gone: bool = False  # its files have been deleted
 
 
 class Journal:
@@ -80,6 +81,7 @@ class Journal:
             journal = cls(out)
             if not journal._path.exists():
                 journal._start()
+            journal._forget_deleted()
             yield journal
         finally:
             lock.release()
@@ -138,6 +140,12 @@ class Journal:
         for line in lines:
             self._note(line)
 
+    def _forget_deleted(self) -> None:
+        """Emptying a folder leaves its hidden journal, which must not bring the rows back."""
+        for entry in list(self.entries.values()):
+            if not any((self.out / file).exists() for file in entry.files or [RESULTS]):
+                self._append(_Line(source=entry.name, gone=True))
+
     def _append(self, line: _Line) -> None:
         with self._turn:
             try:
@@ -155,6 +163,8 @@ class Journal:
         if line.entry:
             self.entries[line.source] = line.entry
             self.unfinished.discard(line.source)
+        elif line.gone:
+            self.entries.pop(line.source, None)
         else:
             self.unfinished.add(line.source)
 

@@ -25,7 +25,7 @@ from edgecervix.formats.provenance import Maker, encode_model_mask
 from edgecervix.imaging.crops import MARGIN
 from edgecervix.imaging.images import Picture, encode_png
 
-_TABLE_EVERY_S = 5.0
+_TABLE_EVERY_S = 1.0  # or less often, where writing it would take a fiftieth of the time
 
 Counted = Callable[[Iterable[Any], str, int], Iterable[Any]]  # shows how far a list has come
 _Made = tuple[Row, list[dict[str, Any]]]  # a picture's row, and its label for a labelling tool
@@ -69,7 +69,7 @@ def segment_into(
     out: Path, sources: Sequence[Source], segmenter: Segmenter, options: Options, say: Progress, counted: Counted
 ) -> Tally:
     """However it ends, the table then holds all that is done, by this run and by earlier ones."""
-    tally, due = Tally(), monotonic() + _TABLE_EVERY_S
+    tally, due = Tally(), 0.0
     with Journal.locked(out, say) as journal:
         run = _Run(journal, segmenter, options)
         tasks = run.plan(sources)
@@ -123,12 +123,13 @@ class _Run:
         """The source's entry, and whether an earlier run made it."""
         source, earlier = task.source, self._journal.entries.get(task.source.name)
         entry = Entry(name=source.name, stem=task.stem, origin=source.origin, settings=self._settings(source))
-        # Until this file has results, any edited mask belongs to the picture that was here before.
+        # It stays that of the picture that was here before, to which any edited mask belongs, until this one is done.
         digest = earlier.sha256 if earlier else ""
         try:
             content = content_digest(source.path)
             if earlier and digest == content and self._covers(earlier, entry):
-                return earlier.model_copy(update={"rows": list(map(self._with_edits, earlier.rows))}), True
+                rows = list(map(self._with_edits, earlier.rows))
+                return earlier.model_copy(update={"origin": source.origin, "rows": rows}), True
             if digest not in ("", content):
                 self._check_no_edits(task, earlier)
             if source.is_video:

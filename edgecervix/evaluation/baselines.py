@@ -23,8 +23,8 @@ _WAY_OUT = "Write a new baseline: edgecervix evaluate DATASET --json FILE"
 class _Image(Record):
     file: str
     found: bool
-    dice: float | None = Field(ge=0, le=1)
-    box_iou: float | None = Field(ge=0, le=1)
+    dice: float | None = Field(allow_inf_nan=False)
+    box_iou: float | None = Field(allow_inf_nan=False)
     fingerprint: str | None = None  # version 0.1 wrote none
 
 

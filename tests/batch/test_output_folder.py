@@ -98,6 +98,23 @@ def test_runs_add_up_and_another_folders_picture_of_the_same_name_is_kept_apart(
     assert run("moved").resumed == 2 and len(results()) == 4
 
 
+def test_an_emptied_folder_starts_afresh(run):
+    photos("monday", [0, 1])
+    photos("tuesday", [2])
+    run("monday")
+    for path in Path("out").glob("[!.]*"):
+        path.unlink()
+    for _ in range(2):
+        run("tuesday")
+        assert list(results()) == ["a.jpg"] and is_mask_of(results()["a.jpg"], 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_an_old_encoding_is_resumed(run):
+    photos("in", [0], [os.fsdecode(b"caf\xe9")])
+    assert [run("in").resumed for _ in range(2)] == [0, 1] and len(results()) == 1
+
+
 def test_a_second_run_waits_for_the_first(run):
     photos("in", range(2))
     waiting = threading.Event()
