@@ -20,7 +20,6 @@ from edgecervix.core.types import Array, Image, Size
 from edgecervix.imaging.dicom import HEAD_BYTES, is_dicom, open_dicom
 from edgecervix.imaging.heic import is_heic, open_heic
 from edgecervix.imaging.jpeg import decode_despite
-from edgecervix.imaging.png import encode_mask as encode_mask
 
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 512 << 20

@@ -12,7 +12,8 @@ from pydicom.encaps import generate_frames
 from pydicom.uid import ExplicitVRLittleEndian, JPEGBaseline8Bit
 
 from edgecervix.data.phantom import phantom
-from edgecervix.imaging.images import encode_mask, encode_png
+from edgecervix.imaging.images import encode_png
+from edgecervix.imaging.png import encode_mask
 from tests.support.device import Device
 from tests.support.exports import RELEASED_EXAM, contents, run, write_exam
 
