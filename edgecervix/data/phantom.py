@@ -8,7 +8,8 @@ import numpy as np
 from edgecervix.core.files import write_file
 from edgecervix.core.types import Array, Image, Mask, Size
 from edgecervix.data.synthetic.painting import clouds, paint, ramp, to_image
-from edgecervix.imaging.images import encode_jpeg, encode_mask
+from edgecervix.imaging.images import encode_jpeg
+from edgecervix.imaging.png import encode_mask
 
 _MAX_DRAWN_SIDE = 800
 

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from edgecervix.core.errors import InputError
 from edgecervix.exports.patient import Patient
 from edgecervix.exports.pdf import referral_pdf
-from edgecervix.imaging.images import encode_mask
+from edgecervix.imaging.png import encode_mask
 from tests.support.exports import RELEASED_EXAM, run, write_exam
 
 

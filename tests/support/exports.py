@@ -13,7 +13,8 @@ from edgecervix.core.files import sha256, write_file
 from edgecervix.data.phantom import phantom
 from edgecervix.formats.captures import EXAM_FILE, CaptureRecord, ExamRecord, mask_path, record_path
 from edgecervix.formats.provenance import mask_digest
-from edgecervix.imaging.images import encode_jpeg, encode_mask
+from edgecervix.imaging.images import encode_jpeg
+from edgecervix.imaging.png import encode_mask
 
 _RELEASED = Path(__file__).parent.parent / "released"
 RELEASED_EXAM, RELEASED_MODEL = _RELEASED / "captures-v1" / "E0001", _RELEASED / "model-v1"

@@ -14,7 +14,8 @@ from edgecervix.core.types import Image
 from edgecervix.data.dataset import Sample
 from edgecervix.data.synthetic.painting import paint, to_image
 from edgecervix.data.synthetic.scenes import scene
-from edgecervix.imaging.images import encode_jpeg, encode_mask, read_header, read_image, size_of
+from edgecervix.imaging.images import encode_jpeg, read_header, read_image, size_of
+from edgecervix.imaging.png import encode_mask
 from edgecervix.inference.outliner import Outliner
 
 _SHARE = Path("/usr/share")

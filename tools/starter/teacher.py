@@ -13,8 +13,9 @@ from edgecervix.core.files import write_file
 from edgecervix.core.types import Box, Image
 from edgecervix.data.dataset import Sample
 from edgecervix.data.tables import format_table
-from edgecervix.imaging.images import encode_mask, read_image, size_of
+from edgecervix.imaging.images import read_image, size_of
 from edgecervix.imaging.outlines import trace
+from edgecervix.imaging.png import encode_mask
 from edgecervix.imaging.result import Result
 from edgecervix.imaging.sampling import shrink
 from edgecervix.imaging.zoom import crop_around
