@@ -12,7 +12,7 @@ import pytest
 
 from edgecervix import InputError, Segmenter
 from edgecervix.backends.onnxruntime import OnnxRunner
-from edgecervix.core.choices import Variant
+from edgecervix.core.choices import BackendName, Precision, Variant
 from edgecervix.data.phantom import phantom
 from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.engines.gate import images as gate_images
@@ -20,6 +20,7 @@ from edgecervix.engines.gate.evidence import Evidence
 from edgecervix.engines.gate.images import GateImages
 from edgecervix.engines.gate.settings import GateSettings, Repair
 from edgecervix.engines.rewrite.calibration import Calibration
+from edgecervix.engines.search import BuildRequest, build
 from edgecervix.formats.behaviour import Behaviour
 from edgecervix.formats.gate import Limits
 from edgecervix.formats.model import Model
@@ -129,3 +130,10 @@ def test_an_array_a_reduced_jpeg_and_a_videos_planes_give_one_outline(segmenter,
         agreements.append([dice(*pair) for pair in combinations(masks, 2)])
     limits = Limits()
     assert np.mean(agreements, 0).min() >= limits.min_mean_agreement and np.min(agreements) >= limits.min_agreement
+
+
+def test_a_trained_model_far_below_a_fixed_mask_still_builds_and_says_so(samples):
+    inverted = [dataclasses.replace(s, mask_from=lambda header, s=s: ~s.mask_from(header)) for s in samples[:22]]
+    outcome = build(TINY, BuildRequest(BackendName.ONNXRUNTIME, Precision.FP32, inverted))
+    assert outcome.best and outcome.own_accuracy.fp32 < 0.1 and outcome.own_accuracy.fixed > 0.8
+    assert "far worse than a fixed mask" in next(outcome.warnings())

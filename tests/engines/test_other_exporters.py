@@ -89,6 +89,12 @@ SOFT = {
     "external data": {"body": PLAIN, "save_as_external_data": True, "location": "net.data", "size_threshold": 0},
     "opset 7": {"body": f"{ONE} y = Sigmoid(l)", "opset": 7},
     "opset 21": {"body": f"{ONE} y = Sigmoid(l)", "opset": 21},
+    # Gelu(l) - Gelu(-l) is l, in either form.
+    "gelu": {"body": f"{ONE} m = Neg(l) p = Gelu(l) q = Gelu(m) y = Sub(p, q)", "opset": 20},
+    "gelu by tanh": {
+        "body": f'{ONE} m = Neg(l) p = Gelu<approximate="tanh">(l) q = Gelu(m) y = Sub(p, q)',
+        "opset": 20,
+    },
     "opset 22": {"body": PLAIN, "opset": 22},
 }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.inliner
+import onnx.parser
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from edgecervix.backends.onnxruntime import fold_constants
@@ -19,6 +20,12 @@ from edgecervix.formats.model import IR_VERSION, OPSET
 MAX_SIDE = 4096
 _OTHER_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE)
 _QUANTISED = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "ConvInteger")
+_GELU_CURVES = {
+    b"none": "k = Constant<value=float{0.70710678}>() t = Mul(x, k) curve = Erf(t)",
+    b"tanh": "k = Constant<value=float{0.79788456}>() c = Constant<value=float{0.03567741}>()"
+    " square = Mul(x, x) u = Mul(square, c) v = Add(u, k) t = Mul(x, v) curve = Tanh(t)",
+}
+_GELU_FROM_CURVE = "half = Constant<value=float{0.5}>() h = Mul(x, half) g = Mul(h, curve) y = Add(h, g)"
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ def at_our_opset(path: Path, model: ModelProto) -> ModelProto:
         # Folding comes first: it removes the branches and the arithmetic on shapes that the converter may not know.
         model = onnx.load_from_string(fold_constants(model.SerializeToString()))
         if (opset := _opset(model)) != OPSET:
+            _spell_out_gelu(model)
             model = onnx.version_converter.convert_version(model, OPSET)
             if opset < 11:
                 _keep_old_resizing(model)
@@ -143,6 +151,25 @@ def _widen(model: ModelProto) -> None:
     for node, entry in attributes:
         if (node.op_type, entry.name) == ("Cast", "to") and entry.i in _OTHER_FLOATS:
             entry.i = TensorProto.FLOAT
+
+
+def _spell_out_gelu(model: ModelProto) -> None:
+    """It became an operator in opset 20, which is PyTorch's default, and the converter cannot take it back."""
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type != "Gelu" or node.domain:
+            nodes.append(node)
+            continue
+        curve = _GELU_CURVES[graphs.attribute(node, "approximate", b"none")]
+        steps = onnx.parser.parse_graph(f"gelu (x) => (y) {{ {curve} {_GELU_FROM_CURVE} }}").node
+        for step in steps:
+            ends = {"x": node.input[0], "y": node.output[0]}
+            names = (
+                [ends.get(name, f"{node.output[0]}/{name}") for name in side] for side in (step.input, step.output)
+            )
+            nodes.append(graphs.rewired(step, *names))
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
 
 
 def _keep_old_resizing(model: ModelProto) -> None:
