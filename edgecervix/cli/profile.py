@@ -37,7 +37,7 @@ def profile(
         if verdict.machine > 1.05:
             say(
                 f"The machine itself is {verdict.machine - 1:.0%} slower than when the baseline was written."
-                " The baseline's times are raised to match, up to double."
+                " The baseline's times are raised to match, up to double, so a small regression could hide."
             )
         faults += [f"{new.model} {new.backend} {new.precision}: {fault}" for fault in verdict.faults]
     if json_file:
