@@ -35,7 +35,8 @@ def vm(work):
 
 @pytest.fixture(scope="module")
 def service(vm):
-    vm.run("useradd --system edgecervix; cp edgecervix.toml /etc; cp *.service /etc/systemd/system")
+    vm.run("groupadd --force --system render; useradd --system edgecervix")
+    vm.run("cp edgecervix.toml /etc; cp *.service /etc/systemd/system")
     vm.run("mount -o uid=$(id -u edgecervix),umask=077 /dev/vda /media/stick")
     vm.run("systemctl enable --now edgecervix edgecervix-watchdog")
     vm.wait_until(HEALTHY)
