@@ -19,7 +19,6 @@ class Runner(Protocol):
     """A loaded engine. One thread at a time may use it, and that may be any thread."""
 
     image: Image  # the input buffer, at the network's size: fill it, then call `infer`
-    stage_ms: dict[str, float]  # parts of the last call, where the runtime has any
 
     def infer(self) -> tuple[Array, float]:
         """The (h, w) logit map, valid until the next call, and the presence score. May raise DeviceLostError."""

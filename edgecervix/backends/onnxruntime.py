@@ -75,7 +75,6 @@ class OnnxRunner:
         self._session = session(graph, threads=threads, level="ORT_DISABLE_ALL" if as_written else "ORT_ENABLE_ALL")
         self._feed = {INPUT: np.zeros(self._session.get_inputs()[0].shape, np.uint8)}
         self.image = self._feed[INPUT][0]
-        self.stage_ms: dict[str, float] = {}
 
     def infer(self) -> tuple[Array, float]:
         logits, presence = self._session.run([LOGITS, PRESENCE], self._feed)

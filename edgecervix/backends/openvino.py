@@ -58,7 +58,6 @@ class OpenVinoRunner:
         self.image = self._request.get_input_tensor().data[0]
         self._logits = self._request.get_tensor(LOGITS).data[0, 0]
         self._presence = self._request.get_tensor(PRESENCE).data
-        self.stage_ms: dict[str, float] = {}
 
     def infer(self) -> tuple[Array, float]:
         try:

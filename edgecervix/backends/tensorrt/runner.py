@@ -73,7 +73,6 @@ class TensorRTRunner:
         self._trt = trt = library.tensorrt()
         self._held = held = _Resources(library.driver_for(trt))
         self._free = weakref.finalize(self, held.free)
-        self.stage_ms: dict[str, float] = {}
         kernel_cache = KernelCache(trt) if library.is_rtx(trt) else None
         try:
             with held.current():
