@@ -87,10 +87,19 @@ def student_job(data: Path, work: Path, out: Path, steps: int) -> Job:
 
 def hardening_job(student: Job, model: Model, work: Path, out: Path) -> Job:
     """Hard-negative mining: goes on from the student, with the pictures that it is most tempted to outline."""
-    hard = _kept(work / "hard", lambda: hard_negatives(outliner_of(model)))
     masks, boxes, stains, phantoms, negatives, walls, scenes = student.pools
-    pools = [masks, boxes, stains, phantoms, replace(negatives, share=0.04), walls, scenes, Pool(hard, 0.14)]
-    schedule = replace(student.schedule, steps=student.schedule.steps // 3, learning_rate=7e-4, seed=1)
+    hard = _kept(work / "hard", lambda: hard_negatives(outliner_of(model), negatives.samples))
+    pools = [
+        replace(masks, share=0.41),
+        replace(boxes, share=0.28),
+        replace(stains, share=0.1),
+        phantoms,
+        replace(negatives, share=0.04),
+        replace(walls, share=0.04),
+        replace(scenes, share=0.02),
+        Pool(hard, 0.095),
+    ]
+    schedule = replace(student.schedule, learning_rate=1.2e-3, varied_share=0.8, wide_share=0.14, seed=1)
     return Job(replace(student.output, folder=out), pools, student.val, schedule)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 
 import cv2
@@ -93,7 +94,7 @@ def _photos(files: Iterable[bytes], side: int) -> Iterator[Image]:
             yield _shrunk(image, side)
 
 
-def _for_mining() -> Iterator[Image]:
+def _package_photos() -> Iterator[Image]:
     paths = [
         *_found(_SHARE / "gimp/2.0/help/en", "**/*.jpg", "gimp-help-en"),
         *_found(_SHARE / "backgrounds/gnome", "*.webp", "gnome-backgrounds"),
@@ -111,16 +112,18 @@ def _for_mining() -> Iterator[Image]:
 
 def more_photos() -> Iterator[Image]:
     rng = np.random.default_rng(4)
-    return (_shrunk(_crop(rng, photo, 0.25), 256) for photo in _for_mining())
+    return (_shrunk(_crop(rng, photo, 0.25), 256) for photo in _package_photos())
 
 
-def hard_negatives(model: Outliner, tries: int = 40) -> Iterator[Image]:
-    """Of each photograph's crops and recolourings, the three in which the model most sees a cervix."""
-    rng = np.random.default_rng(2)
-    for photo in _for_mining():
-        crops = [cv2.resize(_crop(rng, photo, 0.15), (224, 176)) for _ in range(tries)]
+def hard_negatives(model: Outliner, samples: Iterable[Sample], count: int = 1500, tries: int = 10) -> list[Image]:
+    """Of each picture's crops and recolourings the one in which the model most sees a cervix."""
+    rng, found = np.random.default_rng(2), []
+    for sample in samples:
+        photo = read_image(sample.image)
+        crops = [cv2.resize(_crop(rng, photo, 0.35), (224, 176)) for _ in range(tries)]
         views = [np.ascontiguousarray(c[..., rng.permutation(3)]) if n % 2 else c for n, c in enumerate(crops)]
-        yield from sorted(views, key=lambda view: -model.maps(view)[1])[:3]
+        found.append(max(((model.maps(view)[1], view) for view in views), key=itemgetter(0)))
+    return [view for _, view in sorted(found, key=itemgetter(0))[-count:]]
 
 
 def beside_the_cervix(samples: Iterable[Sample], each: int = 2) -> Iterator[Image]:
