@@ -56,7 +56,6 @@ def _planar(model: bytes, size_wh: Size) -> ModelProto:
 class NcnnRunner:
     def __init__(self, files: dict[str, bytes], size_wh: Size) -> None:
         self.image = np.zeros((*size_wh[::-1], 3), np.uint8)
-        self.stage_ms: dict[str, float] = {}
         self._net = ncnn.Net()
         options = self._net.opt
         options.num_threads = 1

@@ -8,7 +8,7 @@ import numpy as np
 from edgecervix.core.types import Array, Image, Size
 
 INTERLACED_FROM = 480  # rows; NTSC's, the fewest of any interlaced video
-SPARSE_FROM = 5  # frame rows to each of the network's
+SPARSE_FROM = 8  # frame rows to each of the network's
 
 
 def doubled(size_wh: Size) -> Size:

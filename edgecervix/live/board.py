@@ -8,7 +8,7 @@ from time import perf_counter
 from edgecervix.core.choices import Choice
 from edgecervix.core.types import Size
 from edgecervix.imaging.frames import Frame
-from edgecervix.imaging.hints import Hint
+from edgecervix.imaging.quality import Hint
 from edgecervix.imaging.result import Result
 from edgecervix.live.sources.base import SourceState
 

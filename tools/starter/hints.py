@@ -9,8 +9,9 @@ from edgecervix import Segmenter
 from edgecervix.core.types import Image, Mask
 from edgecervix.data.dataset import Sample
 from edgecervix.data.synthetic.scenes import scene
-from edgecervix.imaging.hints import Hint, hints
+from edgecervix.imaging.hints import hints
 from edgecervix.imaging.images import read_image, size_of
+from edgecervix.imaging.quality import Hint
 
 
 def _viewed(image: Image, mask: Mask, zoom: float, across: float) -> Image:
