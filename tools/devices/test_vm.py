@@ -38,6 +38,7 @@ def service(vm):
     vm.run("groupadd --force --system render; useradd --system edgecervix")
     vm.run("cp edgecervix.toml /etc; cp *.service /etc/systemd/system")
     vm.run("mount -o uid=$(id -u edgecervix),umask=077 /dev/vda /media/stick")
+    vm.run("v4l2-ctl --set-ctrl horizontal_movement=6")  # a still test pattern counts as a frozen camera
     vm.run("systemctl enable --now edgecervix edgecervix-watchdog")
     vm.wait_until(HEALTHY)
     return vm
@@ -70,7 +71,7 @@ def test_the_service_captures_onto_the_stick(service):
         body = json.dumps({"exam": exam})
         return json.loads(service.run(f"curl -sS --fail-with-body --json '{body}' {PAGE}/exam/{action}"))
 
-    exam = act("start", None)["exam"]
+    exam = act("new", None)["exam"]
     service.wait_until(HEALTHY)
     act("capture", exam)
     stored = service.run("ls -R /media/stick/exams")
@@ -78,7 +79,7 @@ def test_the_service_captures_onto_the_stick(service):
     assert "/media/stick vfat " in service.run("cat /proc/mounts")
 
 
-@pytest.mark.parametrize("signal", ["KILL", "STOP"], ids=["a crash", "a hang"])
+@pytest.mark.parametrize("signal", ["KILL", "STOP"], ids=["crash", "hang"])
 def test_the_service_comes_back_after(service, signal):
     service.wait_until("journalctl --unit edgecervix-watchdog --grep Healthy")
     before = service.run(PID).strip()

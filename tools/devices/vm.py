@@ -57,7 +57,7 @@ class Vm:
         return self.answer()
 
     def wait_until(self, condition: str) -> None:
-        self.run(f"until {condition}; do sleep 2; done")
+        self.run(f"until {condition}; do sleep 5; done")
 
     def answer(self) -> str:
         output = ""
