@@ -1,7 +1,7 @@
 """`adapt`: fine-tunes a model on one site's masks, boxes or unlabelled images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import safetensors.torch
@@ -14,13 +14,16 @@ from edgecervix.evaluation.statistics import LEAST_CASES, Estimate
 from edgecervix.formats.model import Ancestor, Model
 from edgecervix.networks.edgenet import EdgeNet
 from edgecervix.training.behaviour import outliner_of
-from edgecervix.training.data.batches import pools_of
+from edgecervix.training.data.batches import Pool, pools_of
 from edgecervix.training.data.pseudo_labels import box_as_mask, self_labelled
+from edgecervix.training.data.rehearsal import rehearsal
 from edgecervix.training.job import Job, run
 from edgecervix.training.loop import Schedule
+from edgecervix.training.methods.edgenet import WIDE_SHARE
 from edgecervix.training.output import Output
 
 HELD_OUT = 0.2  # of the cases
+_MOST_REHEARSED = 448
 
 
 @dataclass(frozen=True)
@@ -78,12 +81,19 @@ def adapt(
     if len(pools) == 1:
         raise InputError("The parent is sure of none of these unlabelled images. Draw boxes on some, and try again.")
 
-    schedule = Schedule(steps, parent.info.size_wh[0], learning_rate=1e-4, freeze_statistics=True, seed=seed)
+    progress("Making examples to rehearse what the parent knows")
+    rehearsed = rehearsal(start, pools[:-1], parent.info.size_wh, min(_MOST_REHEARSED, max(8, steps)), seed)
+    pools.append(Pool([], sum(pool.share for pool in pools), prepared=rehearsed))
+    # Little augmentation, so that the site's way of drawing labels stays tied to the look of its pictures.
+    schedule = Schedule(steps, parent.info.size_wh[0], 16, 1.5e-4, freeze_statistics=True, seed=seed, varied_share=0.3)
+    schedule = replace(schedule, wide_share=WIDE_SHARE * parent.info.behaviour.zooms)
     ancestry = [
         *parent.info.ancestry,
         Ancestor(name=f"{parent.info.name} ({parent.info.sha256[:12]})", terms=parent.info.terms),
     ]
-    output = Output(out, "edgenet", None, ancestry, [*val, *samples], tells_other_scenes=True)
+    output = Output(
+        out, "edgenet", None, ancestry, [*val, *samples], tells_other_scenes=True, behaviour=parent.info.behaviour
+    )
     model = run(Job(output, pools, val, schedule), lambda: start, progress)
     if model is None:
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,6 +22,14 @@ _SCENES = 2500
 _CACHED_PIXELS = 800_000_000  # about 3 GB, with their labels
 
 
+class Prepared(NamedTuple):
+    """An example at the network's size, which is only ever mirrored. Its label runs from 0 to 255."""
+
+    image: Image
+    label: Array
+    present: bool
+
+
 @dataclass(frozen=True)
 class Pool:
     """Samples that together fill `share` of the examples. An empty pool stands for generated scenes with no cervix."""
@@ -28,6 +37,7 @@ class Pool:
     samples: Sequence[Sample]
     share: float
     backdrops: bool = False  # its pictures show no cervix, and may surround those that do
+    prepared: Sequence[Prepared] = ()  # drawn in place of samples
 
 
 def pools_of(samples: Sequence[Sample]) -> list[Pool]:
@@ -87,7 +97,17 @@ class Examples(torch.utils.data.Dataset):
 
     def __getitem__(self, index: int) -> dict[str, Array | bool]:
         rng = np.random.default_rng([self._seed, self._numbers[index]])
-        samples = self._pools[rng.choice(len(self._pools), p=self._shares)].samples
+        pool = self._pools[rng.choice(len(self._pools), p=self._shares)]
+        if pool.prepared:
+            image, label, present = pool.prepared[int(rng.integers(len(pool.prepared)))]
+            mirrored = np.s_[:: rng.choice((-1, 1)), :: rng.choice((-1, 1))]
+            return {
+                "image": image[mirrored].copy(),
+                "label": label[mirrored].copy(),
+                "is_box": False,
+                "present": present,
+            }
+        samples = pool.samples
         sample = samples[int(rng.integers(len(samples)))] if samples else int(rng.integers(_SCENES))
         image, label = _cached_source(self._side)(sample, self._side)
         is_box = isinstance(sample, Sample) and sample.mask_from is None
