@@ -36,6 +36,7 @@ def settings_file(model: ModelInfo) -> bytes:
         small_below=zoom.SMALL_BELOW,
         crop_over_box=zoom.CROP_OVER_BOX,
         least_side=zoom.LEAST_SIDE,
+        first_weight=zoom.FIRST_WEIGHT,
         clearance=zoom.CLEARANCE,
         dice_calibration=calibration and calibration.model_dump(),
     )

@@ -2,14 +2,18 @@
 
 import math
 
+import cv2
+import numpy as np
+
 from edgecervix.core.types import Array, Box, Image, Size
 from edgecervix.imaging.crops import pixels_of
 from edgecervix.imaging.images import Picture, size_of
 from edgecervix.imaging.sampling import INTERLACED_FROM
 
-SMALL_BELOW = 0.2  # the share of the frame that the outline's box covers
+SMALL_BELOW = 0.17  # the share of the frame that the outline's box covers
 CROP_OVER_BOX = 1.7  # on the box's longer side
 LEAST_SIDE = 0.15  # of the frame's shorter side
+FIRST_WEIGHT = 0.7  # of the first look, times the crop's side as a share of the frame's
 CLEARANCE = 0.03  # of a crop's side, between an outline and an edge that cuts through the frame
 _LEAST_FILL = 0.3  # of a crop's side, for the outline's longer one
 
@@ -42,6 +46,19 @@ def cuts(crop: Box, box: Box) -> bool:
 def suits(crop: Box, box: Box) -> bool:
     """Whether a crop holds a region whole, and closely enough to serve again. `box` is in shares of the crop."""
     return not cuts(crop, box) and max(box[2] - box[0], box[3] - box[1]) >= _LEAST_FILL
+
+
+def fused(first: Array, second: Array, crop: Box) -> Array:
+    """A weighted mean of a crop's logits and the whole frame's there. The wider the crop, the more the frame's count.
+
+    On a blurred picture the second look alone can change with a pixel's shift of its crop.
+    """
+    (x0, y0, x1, y1), (width, height) = crop, size_of(first)
+    across, down = x1 - x0, y1 - y0
+    matrix = np.array([[across, 0, x0 * width + (across - 1) / 2], [0, down, y0 * height + (down - 1) / 2]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    seen = cv2.warpAffine(first, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return second + np.float32(FIRST_WEIGHT * math.sqrt(across * down)) * (seen - second)
 
 
 def cropped(picture: Picture, crop: Box, network_wh: Size) -> tuple[Image, Box]:

@@ -52,6 +52,8 @@ class Outliner:
             if len(look.ring) and zoom.cuts(look.crop, zoom.bounds(look.ring)):
                 self.runner.image[:] = seen
                 return first._replace(presence=min(first.presence, look.presence))
+            logits = zoom.fused(first.logits, look.logits, look.crop)
+            return look._replace(logits=logits, ring=largest_ring(logits))
         return look
 
     def closer(self, whole: Look, size_wh: Size) -> Box | None:

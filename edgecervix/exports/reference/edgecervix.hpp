@@ -28,7 +28,7 @@ struct Settings {
   int interlaced_from, sparse_from;
   double presence_threshold, min_area_share;
   bool zooms;
-  double worth_a_look, small_below, crop_over_box, least_side, clearance;
+  double worth_a_look, small_below, crop_over_box, least_side, first_weight, clearance;
   std::optional<double> dice_bias;  // none where the model has no calibration
   std::map<std::string, double> dice_weights;
 };

@@ -97,6 +97,7 @@ Settings read_settings(const std::string& kit) {
   s.worth_a_look = number("worth_a_look");
   s.small_below = number("small_below");
   s.crop_over_box = number("crop_over_box");
+  s.first_weight = number("first_weight");
   s.least_side = number("least_side");
   s.clearance = number("clearance");
   if (const cv::FileNode calibration = file["dice_calibration"]; !calibration.empty()) {

@@ -123,6 +123,16 @@ cv::Rect crop_around(Box box, cv::Size size, const Settings& s) {
   return {cv::Point(left, top), cv::Point(right, std::max(top + 1, cvRound((y + down) * height)))};
 }
 
+// A weighted mean of a crop's logits and the whole frame's there.
+cv::Mat1f fused(const cv::Mat1f& first, const cv::Mat1f& second, Box crop, const Settings& s) {
+  const double across = crop.x1 - crop.x0, down = crop.y1 - crop.y0;
+  const cv::Matx23d matrix(across, 0, crop.x0 * first.cols + (across - 1) / 2,
+                           0, down, crop.y0 * first.rows + (down - 1) / 2);
+  cv::Mat1f seen;
+  cv::warpAffine(first, seen, matrix, first.size(), cv::INTER_LINEAR | cv::WARP_INVERSE_MAP, cv::BORDER_REPLICATE);
+  return second + s.first_weight * std::sqrt(across * down) * (seen - second);
+}
+
 // Whether a region runs into an edge of its crop that is not the frame's.
 bool cuts(Box crop, Box box, const Settings& s) {
   const auto cut = [&](double margin, double beyond) { return margin < s.clearance && beyond > 0.005; };
@@ -139,8 +149,12 @@ Look best_look(const Network& network, const Settings& s, const cv::Mat3b& frame
   const double width = frame.cols, height = frame.rows;
   const Box crop{part.x / width, part.y / height, part.br().x / width, part.br().y / height};
   const cv::Mat3b pixels = frame.rows >= s.interlaced_from ? even_rows(frame(part)) : frame(part);
-  const Look second = look(network, s, pixels, crop, true);
-  if (second.ring.empty() || !cuts(crop, bounds(second.ring), s)) return second;
+  Look second = look(network, s, pixels, crop, true);
+  if (second.ring.empty() || !cuts(crop, bounds(second.ring), s)) {
+    second.maps.logits = fused(first.maps.logits, second.maps.logits, crop, s);
+    second.ring = largest_ring(second.maps.logits, s);
+    return second;
+  }
   // A crop that cuts the region shows that the cervix is not small after all.
   first.maps.presence = std::min(first.maps.presence, second.maps.presence);
   return first;
