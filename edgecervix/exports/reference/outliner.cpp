@@ -152,7 +152,7 @@ Look best_look(const Network& network, const Settings& s, const cv::Mat3b& frame
   Look second = look(network, s, pixels, crop, true);
   if (second.ring.empty() || !cuts(crop, bounds(second.ring), s)) {
     second.maps.logits = fused(first.maps.logits, second.maps.logits, crop, s);
-    second.ring = largest_ring(second.maps.logits, s);
+    second.ring = largest_ring(second.maps.logits, s.min_area_share);
     return second;
   }
   // A crop that cuts the region shows that the cervix is not small after all.

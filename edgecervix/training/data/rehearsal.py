@@ -25,7 +25,7 @@ _PHANTOM_SHARE = 0.4
 
 def rehearsal(network: nn.Module, site: Sequence[Pool], size_wh: Size, count: int, seed: int) -> list[Prepared]:
     network = copy.deepcopy(network).eval().requires_grad_(False).to(memory_format=torch.channels_last)
-    prepared = []
+    prepared: list[Prepared] = []
     for batch in torch.from_numpy(np.array(list(_starts(site, size_wh, count, seed)))).split(_BATCH):
         images = _inverted(network, batch)
         logits, presence = network(as_input(images))

@@ -54,9 +54,8 @@ def _surround(rng: Rng, size_wh: Size, backdrop: Callable[[], Image]) -> Image:
         colour = rng.uniform(0, 45) * rng.uniform(0.6, 1, 3)
     else:
         colour = (_DARKEST_SKIN + rng.random() ** 0.6 * (_LIGHTEST_SKIN - _DARKEST_SKIN)) * rng.uniform(0.88, 1.12, 3)
-    shade = sum(
-        rng.uniform(0, most) * clouds(rng, size_wh, cells) for most, cells in ((0.2, 3), (0.08, 12), (0.04, 50))
-    )
+    textures = (0.2, 3), (0.08, 12), (0.04, 50)
+    shade = np.sum([rng.uniform(0, most) * clouds(rng, size_wh, cells) for most, cells in textures], 0)
     return to_image(colour * (1 + shade * (rng.random() < 0.65))[..., None])
 
 
