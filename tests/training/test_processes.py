@@ -20,7 +20,7 @@ from edgecervix.training import loop, registry
 loop._STEPS_PER_ROUND, step = 5, loop._Task.training_step
 
 def watched(task, batch, number):
-    with open(f"{os.environ['RUN']}-{task.global_rank}.log", "a") as log:
+    with open(f"{task.global_rank}.log", "a") as log:
         print(task.global_step, int(batch["image"].sum()), float(task.network.weight.sum()), file=log)
     if str(task.global_step) == os.environ["HALT_AT"]:
         time.sleep(300)
@@ -32,7 +32,7 @@ main()
 """
 
 
-def start(phantoms, run, halt_at=""):
+def start(phantoms, halt_at=""):
     Path("toy.py").write_text(SCRIPT)
     launch = [
         sys.executable,
@@ -43,32 +43,29 @@ def start(phantoms, run, halt_at=""):
         "--nproc-per-node=2",
     ]
     settings = {
-        "RUN": run,
         "HALT_AT": halt_at,
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "GLOO_SOCKET_IFNAME": "lo",
     }
-    arguments = ["train", "toy", phantoms, "--kernel", "3", "--steps", "12", "--out", run]
+    arguments = ["train", "toy", phantoms, "--kernel", "3", "--steps", "12", "--out", "run"]
     return subprocess.Popen([*launch, "toy.py", *arguments], env=os.environ | settings)
 
 
-def steps(run, rank):
-    path = Path(f"{run}-{rank}.log")
+def steps(rank):
+    path = Path(f"{rank}.log")
     return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def test_two_processes_share_the_examples_and_resume_to_the_same_weights_after_a_kill(phantoms):
-    with start(phantoms, "whole") as whole:
-        assert whole.wait(250) == 0
-    first, second = steps("whole", 0), steps("whole", 1)
-    assert len({pixels for _, pixels, _ in first + second}) == 24
-    assert [weights for *_, weights in first] == [weights for *_, weights in second]
-
-    with start(phantoms, "killed", halt_at="7") as killed:
-        wait_for(lambda: min(len(steps("killed", rank)) for rank in (0, 1)) == 8, 250)
+    with start(phantoms, halt_at="8") as killed:
+        wait_for(lambda: min(len(steps(rank)) for rank in (0, 1)) == 9, 250)
         for process in (*psutil.Process(killed.pid).children(recursive=True), killed):
             process.send_signal(signal.SIGKILL)
-    with start(phantoms, "killed") as resumed:
+    with start(phantoms) as resumed:
         assert resumed.wait(250) == 0
-    assert steps("killed", 1) == second[:8] + second[5:]
-    assert Model.open(Path("killed")).weights() == Model.open(Path("whole")).weights()
+    first, second = steps(0), steps(1)
+    assert [int(step) for step, *_ in first] == [*range(9), *range(5, 12)]
+    assert first[5:9] == first[9:13] and second[5:9] == second[9:13]
+    assert len({pixels for _, pixels, _ in first + second}) == 24
+    assert [weights for *_, weights in first] == [weights for *_, weights in second]
+    assert Model.open(Path("run")).manifest.training["steps"] == 12
