@@ -6,7 +6,8 @@ DEVICES ?= pi4 pi5 haswell vm windows
 GPU_PACKAGES ?= ".[train,tensorrt-rtx]"
 
 # Two workers, each with one thread in its numerical libraries, so that they do not fight over two cores.
-PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(DEV)/bin/pytest -n 2 --dist loadfile
+# Bytecode is cached, or each of the tests' child processes would compile PyTorch again.
+PYTEST = PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(DEV)/bin/pytest -n 2 --dist loadfile
 
 .PHONY: demo test test-devices test-gpu lint
 
