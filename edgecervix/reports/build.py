@@ -140,7 +140,9 @@ def _worst(outcome: Outcome, limits: Limits, with_images: bool) -> Iterator[_Wor
         counted = {None, *(light for light, value in lights.items() if value < limits.min_agreement_in_other_light)}
         findings = [finding for finding in findings if finding.light in counted or finding.result is None]
         failing = [finding for finding in findings if finding.faults(limits)]
-        shown = failing or findings[:_WORST]
+        # A file's name may identify a patient, so a build that passed names none unless pictures are asked for.
+        if not (shown := failing or findings[: _WORST * with_images]):
+            continue
         title = f"{len(failing)} of its pictures fail" if failing else f"its {len(shown)} worst pictures"
         yield _Worst(
             f"{candidate.name} ({'chosen' if candidate.engine else 'failed'}): {title}",

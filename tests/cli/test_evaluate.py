@@ -10,7 +10,7 @@ import pytest
 from edgecervix.data.phantom import write_phantoms
 from edgecervix.data.readers.layouts import open_dataset
 from edgecervix.evaluation.scores import Score
-from edgecervix.imaging.images import decode_jpeg, read_image
+from edgecervix.imaging.images import decode_jpeg
 from edgecervix.imaging.overlap import dice
 from edgecervix.reports import evaluation as reports
 
@@ -18,7 +18,7 @@ from edgecervix.reports import evaluation as reports
 def test_evaluate_scores_beside_the_mean_mask(cli, phantoms, segmenter, samples):
     ran = cli("evaluate", phantoms, "--json", "scores.json")
     ours, baseline = json.loads(Path("scores.json").read_text())["results"]
-    expected = np.mean([dice(segmenter(read_image(sample.image)).mask, sample.mask()) for sample in samples])
+    expected = np.mean([dice(segmenter(segmenter.read(sample.image)).mask, sample.mask()) for sample in samples])
     assert ran.status == 0 and "mean mask" in ran.out
     assert ours["dice"]["low"] < ours["dice"]["mean"] == pytest.approx(expected, abs=1e-6)
     assert baseline["dice"]["high"] < ours["dice"]["low"] and ours["iou"]["mean"] < ours["dice"]["mean"]
