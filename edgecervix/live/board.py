@@ -1,5 +1,6 @@
 """The newest frame and its result, handed from the frame loop to whoever shows or stores them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
@@ -31,6 +32,7 @@ class View:
     stage_ms: dict[str, float]
     ready: float = field(default_factory=perf_counter)
     lagging: bool = False
+    live_for_s: float = math.inf  # fixed now, since a camera's pace as judged after an outage would revive it
     serial: int = field(default_factory=count(1).__next__)  # by which a page names the picture that it showed
 
     @property
@@ -59,6 +61,8 @@ class Board:
         view, source = self._view, self.source_state()
         if source.ended:
             return Signal.ENDED, None
-        if view is None or view.frame.arrived < self.cleared or perf_counter() - view.ready > source.silent_after_s:
+        if view is None or view.frame.arrived < self.cleared:
+            return Signal.NONE, None
+        if perf_counter() - view.ready > min(view.live_for_s, source.silent_after_s):
             return Signal.NONE, None
         return view.signal, view

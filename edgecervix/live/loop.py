@@ -29,7 +29,7 @@ class FrameLoop:
         self._segmenter, self._source, self._board, self._say, self._guided = segmenter, source, board, say, guided
         self._latencies, self._steadier = Latencies(), HintSteadier()
         self._frames = self._damaged = self._failed = 0
-        self._first = self._last = self._arrived = 0.0
+        self._first = self._last = self._arrived = self._live_for_s = 0.0
         self._size_wh: Size | None = None
         self._engine_down = False
         self._freeze = FreezeWatch()
@@ -64,7 +64,8 @@ class FrameLoop:
             self._size_wh = picture.size_wh
             self._say("Frames are {}×{}".format(*picture.size_wh))
         source = self._source.state()
-        after_a_gap = self._source.kind == "camera" and started - self._last > source.silent_after_s
+        after_a_gap = self._source.kind == "camera" and started - self._last > self._live_for_s
+        self._live_for_s = source.silent_after_s
         before, self._arrived = self._arrived, frame.arrived
         if after_a_gap or before < self._board.cleared:
             self._segmenter.reset()
@@ -79,7 +80,7 @@ class FrameLoop:
         frozen = self._source.kind == "camera" and self._freeze.is_frozen(frame, picture.pixels)
         ready = perf_counter()
         stage_ms |= {"guidance": (ready - outlined) * 1e3, "total": (ready - frame.arrived) * 1e3}
-        return View(frame, picture.size_wh, result, hint, frozen, stage_ms, ready, source.lagging)
+        return View(frame, picture.size_wh, result, hint, frozen, stage_ms, ready, source.lagging, self._live_for_s)
 
     def _outline(self, picture: Picture) -> Result | None:
         try:
