@@ -18,7 +18,9 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class Stream:
     def __init__(self, *arguments, port=0, command=COMMAND):
         line = [*command, "stream", "--no-browser", "--port", str(port), *map(str, arguments)]
-        self.process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.process = subprocess.Popen(
+            line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        )
         self.output = ""
         for line in self.process.stdout:
             self.output += line
