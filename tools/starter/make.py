@@ -7,7 +7,6 @@ lomiri-wallpapers-16.04, lomiri-wallpapers-20.04, ukui-wallpapers, gimp-help-en,
 stellarium-data and gcompris-qt-data.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -39,8 +38,8 @@ ANCESTRY = [
     Ancestor(name="facebook/dinov2-small, as the teacher", terms="Apache-2.0"),
     Ancestor(name="IARC, Jhpiego and MobileODT images", terms="research and evaluation only"),
 ]
-# On validation data every cervix scores over 0.99, so a picture must score 0.9, not 0.5, to count as one.
-_PRESENCE_MARGIN = math.log(0.9 / 0.1)
+# On validation data every cervix has a presence logit of over 4.6, and few other pictures reach 4.
+_PRESENCE_MARGIN = 4.0
 _SIZE = 96
 _TAUGHT = ("mobileodt", "iarc-phases")
 
