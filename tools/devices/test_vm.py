@@ -74,8 +74,10 @@ def test_the_service_captures_onto_the_stick(service):
     exam = act("new", None)["exam"]
     service.wait_until(HEALTHY)
     act("capture", exam)
-    stored = service.run("ls -R /media/stick/exams")
-    assert all(suffix in stored for suffix in (".jpg", ".png", ".json"))
+    # This camera has no MJPEG, so its picture is stored as a PNG.
+    names = f"images/{exam}-001.png", f"masks/{exam}-001.png", f"records/{exam}-001.json"
+    stored = service.run("find /media/stick/exams -size +0")
+    assert all(name in stored for name in names)
     assert "/media/stick vfat " in service.run("cat /proc/mounts")
 
 
