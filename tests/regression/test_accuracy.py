@@ -16,9 +16,10 @@ from edgecervix.evaluation.scores import score_samples
 from edgecervix.formats.model import STARTER
 from edgecervix.imaging.images import read_image
 from tools.starter.hints import hint_rates
-from tools.starter.measure import lesion_coverage, shift_losses
+from tools.starter.measure import dices, lesion_coverage, self_knowledge, shift_losses, video_losses
 from tools.starter.negatives import in_crops, measuring_sources
 from tools.starter.parts import parts
+from tools.starter.views import WIDE_VIEWS
 
 FLOORS = json.loads(Path(__file__).with_name("floors.json").read_text())
 ENGINES = [
@@ -81,6 +82,23 @@ def test_the_test_splits(engine, data, name):
 def test_each_shift(int8, masked):
     losses = {name: lost.mean for name, lost in shift_losses(int8, masked).items()}
     assert {name: lost for name, lost in losses.items() if lost > FLOORS["most lost to a shift"]} == {}
+
+
+def test_a_cervix_that_fills_a_twentieth_of_the_frame(int8, masked):
+    view = WIDE_VIEWS["5% of the frame, skin-coloured surround"]
+    assert dices(int8, masked, view).mean() >= FLOORS["dice with a small cervix"]
+
+
+def test_interlacing_and_row_noise(int8, masked):
+    assert (
+        max(lost.mean for lost in video_losses(int8, masked).values())
+        <= FLOORS["most lost to interlacing or row noise"]
+    )
+
+
+def test_expected_dice_follows_the_true_one(int8, masked):
+    correlation, error, *_ = self_knowledge(int8, masked, masked)
+    assert correlation >= FLOORS["expected dice"]["rank correlation"] and error <= FLOORS["expected dice"]["mean error"]
 
 
 def test_stains_that_training_never_saw(int8, data):
