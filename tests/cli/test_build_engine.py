@@ -119,4 +119,7 @@ def test_a_passed_report_gives_the_reason_the_limits_the_data_and_the_warnings(c
     page, chosen = Path("r.html").read_text(), next(Path("trt_engines").iterdir()).name.removeprefix("tiny-")
     facts = ["fastest of the", "0.985", "train (44 files)", f"{date.today()}", "is a test split", "own Dice is 0.9"]
     assert [fact for fact in facts if fact not in page] == []
-    assert f"{chosen.replace('-', ' ')} (chosen): its 6 worst" in page and "<img" not in page
+    assert "phantom00" not in page and "<img" not in page
+    arguments = ["--backend", "onnxruntime", "--precision", chosen.split("-")[1], "--report", "r.html", "--images"]
+    assert cli("build-engine", TINY, "--data", "data", *arguments).status == 0
+    assert f"{chosen.replace('-', ' ')} (chosen): its 6 worst" in Path("r.html").read_text()
