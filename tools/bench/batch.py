@@ -2,7 +2,7 @@
 
     python -m tools.bench.batch DATA [--peer-python PYTHON --peer ENGINE]
 
-`tools.bench.targets` makes the peer's environment and its trained 256 px engine. Without them, only ours is timed.
+`tools.bench.targets` makes the peer's environment and its 256 px engine. Without them, only ours is timed.
 """
 
 import sys
