@@ -14,11 +14,11 @@ from edgecervix.core.types import Image, Size
 from edgecervix.imaging.images import Picture, decode_jpeg, encode_jpeg, encode_png, size_of, upright
 from edgecervix.imaging.jpeg import segments
 from edgecervix.imaging.planes import deinterlace, video_pixels
+from edgecervix.imaging.quality import DETAIL_WH
 from edgecervix.imaging.sampling import doubled
 
 _EXIF_ORIENTATION = {0: 1, 90: 6, 180: 3, 270: 8}
 _EXIF_MIRRORED = {0: 2, 90: 7, 180: 4, 270: 5}
-_DETAIL_WH = 256, 256
 _HUFFMAN_TABLES, _STARTS_OF_FRAME = 0xC4, (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
 
 
@@ -61,7 +61,7 @@ class Frame:
 
     def detailed(self) -> Image:
         """Enough to judge focus and glare by, whatever the network's size."""
-        return self._kept(_DETAIL_WH).pixels
+        return self._kept(DETAIL_WH).pixels
 
     def _kept(self, at_least_wh: Size) -> Picture:
         if at_least_wh not in self._pictures:
