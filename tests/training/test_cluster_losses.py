@@ -17,7 +17,7 @@ def test_cross_entropy_against_its_own_labels():
 
 def test_the_ct_loss_adds_the_variation_of_the_probabilities():
     # Only the top left pixel has both neighbours: 0.15 down and 0.5 across, in each cluster.
-    assert losses.ct_loss(RESPONSES).item() == pytest.approx(ENTROPY + 0.65)
+    assert losses.ct_loss(RESPONSES, 1).item() == pytest.approx(ENTROPY + 0.65)
 
 
 def test_feature_clustering_adds_five_times_the_variation_of_the_responses():

@@ -1,8 +1,9 @@
 """The tables of Park et al. (2022), on any datasets. Run it again to resume; with finished runs it only scores.
 
-    python -m tools.studies.wnet --train DATASET... --test DATASET...
+    python -m tools.studies.wnet --train DATASET... --test DATASET... [--only ROW]...
 
-Each --train and --test names one dataset. No label of the training images is used, but for the mean-mask baseline.
+Each --train and --test names one dataset. No label of the training images is used, but to score them and for the
+mean-mask baseline.
 """
 
 from collections.abc import Sequence
@@ -18,70 +19,65 @@ from edgecervix.core.errors import CollapseError
 from edgecervix.core.types import Array
 from edgecervix.data.dataset import Sample, pooled
 from edgecervix.data.readers.layouts import open_datasets
-from edgecervix.evaluation.scores import summarise
-from edgecervix.evaluation.statistics import estimate
 from edgecervix.formats.model import Model
-from edgecervix.training.label_free.clustering import networks
-from edgecervix.training.label_free.plan import Clustering, WholeStep
+from edgecervix.training.label_free.plan import Clustering
 from edgecervix.training.method import PAPER
 from edgecervix.training.registry import training_request
 from tools.markdown import print_table
 from tools.studies.runs import baseline, folder, scored, trained
 
-METHODS = [Clustering.NCUT_WNET, Clustering.CT_WNET, Clustering.FEATURE_CLUSTERING, Clustering.EW_WNET]
-PAIRS = [(old, new) for new in METHODS[1::2] for old in METHODS[::2]]
-VARIANTS: dict[str, dict[str, Any]] = {
-    "i = 3": {"encoder_epochs": 3},
-    "i = 6": {"encoder_epochs": 6},
-    "i = 7": {},
-    "i = 10": {"encoder_epochs": 10},
-    "i = 7, encoder at 1e-3 in the whole step": {"whole_encoder_rate": 1e-3},
-    "i = 7, a whole step of one batch": {"whole_step": WholeStep.BATCH},
+NCUT, CT, CNN, EW = Clustering.NCUT_WNET, Clustering.CT_WNET, Clustering.FEATURE_CLUSTERING, Clustering.EW_WNET
+ROWS: dict[str, tuple[Clustering, dict[str, Any]]] = {
+    **{method.value: (method, {}) for method in (NCUT, CT, CNN, EW)},
+    **{f"{EW}, i = {i}": (EW, {"encoder_epochs": i}) for i in (3, 6, 10)},
 }
+# The pairs that the paper tests, as (old, new).
+PAIRS = [(old.value, new.value) for new in (CT, EW) for old in (NCUT, CNN)] + [(row, EW.value) for row in [*ROWS][4:]]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One setting under every seed. Dice is (seeds, images), and 0 for a seed that collapsed."""
+    """One row under every seed."""
 
     models: list[Model | None]
-    raw: Array
-    product: Array
+    overlaps: list[Array]  # for each set of images: (seeds, images), and 0 for a seed that collapsed
 
-    def cells(self, test: Sequence[Sample]) -> list[object]:
-        groups = [sample.group for sample in test]
-        seeds = (
-            f"{row.mean():.3f}" if model else "collapsed" for model, row in zip(self.models, self.raw, strict=True)
-        )
-        return [estimate(self.raw.mean(0), groups), ", ".join(seeds), estimate(self.product.mean(0), groups)]
-
-    def minutes(self) -> str:
-        seconds = [float(model.manifest.training["cpu_seconds"]) for model in self.models if model]
-        return f"{np.mean(seconds) / 60:.1f}" if seconds else "–"
+    def cells(self) -> list[str]:
+        kept = ", ".join(f"{m.manifest.training['kept_epoch']:.0f}" if m else "collapsed" for m in self.models)
+        return [*(f"{o.mean():.3f} ({o.mean(1).min():.3f} to {o.mean(1).max():.3f})" for o in self.overlaps), kept]
 
 
-def p_value(one: Outcome, other: Outcome) -> str:
-    """Paired by image, on raw Dice averaged over the seeds."""
-    gains = one.raw.mean(0) - other.raw.mean(0)
-    return f"{wilcoxon(gains).pvalue:.1e}" if gains.any() else "–"
+def overlaps(models: Sequence[Model | None], samples: Sequence[Sample]) -> Array:
+    return np.array([[s.overlap for s in scored(m, samples, raw=True)] if m else [0] * len(samples) for m in models])
 
 
-def parameters(method: Clustering) -> str:
-    return f"{sum(p.numel() for part in networks(method) if part for p in part.parameters()) / 1e6:.2f} M"
+def gain(old: Outcome, new: Outcome) -> list[str]:
+    """On the training images, as in the paper. The test pairs each image's means over the seeds."""
+    gains = new.overlaps[0] - old.overlaps[0]
+    p = f"{wilcoxon(gains.mean(0)).pvalue:.1e}" if gains.any() else "–"
+    return [f"{gains.mean():+.3f}", ", ".join(f"{seed:+.3f}" for seed in gains.mean(1)), p]
+
+
+def with_cervix(samples: Sequence[Sample]) -> list[Sample]:
+    return [
+        sample for sample in samples if sample.has_truth and (sample.mask().any() if sample.mask_from else sample.box())
+    ]
 
 
 def main(
     train: Annotated[list[Path], typer.Option()],
     test: Annotated[list[Path], typer.Option()],
+    only: Annotated[list[str] | None, typer.Option(help="A row to run, in place of all.")] = None,
     work: Path = Path("runs/wnet-study"),
     size: int = 32,
-    epochs: int = 16,
+    epochs: int = 40,
     seeds: int = 3,
+    part: str = typer.Option("1/1", help="Train only this part of the runs, to share them between machines or cores."),
 ) -> None:
-    images = pooled(open_datasets(train))
-    judged = [s for s in pooled(open_datasets(test)) if s.has_truth and s.mask_from and s.mask().any()]
+    images, rows = pooled(open_datasets(train)), only or list(ROWS)
 
-    def run(method: Clustering, seed: int, options: dict[str, Any]) -> Model | None:
+    def run(row: str, seed: int) -> Model | None:
+        method, options = ROWS[row]
         out = folder(work, images, method, size, epochs, seed, *(f"{key}={value}" for key, value in options.items()))
         request = training_request(
             method.value, PAPER, out, seed=seed, size=size, epochs=epochs, gated=False, **options
@@ -91,37 +87,26 @@ def main(
         except CollapseError:
             return None
 
-    def outcome(method: Clustering, options: dict[str, Any]) -> Outcome:
-        models = [run(method, seed, options) for seed in range(seeds)]
-        raw, product = (
-            np.array([[s.dice for s in scored(m, judged, raw=raw)] if m else [0] * len(judged) for m in models])
-            for raw in (True, False)
-        )
-        return Outcome(models, raw, product)
+    number, parts = map(int, part.split("/"))
+    if parts > 1:
+        for row, seed in [(row, seed) for row in rows for seed in range(seeds)][number - 1 :: parts]:
+            run(row, seed)
+        return
+    sets = {"Training images": with_cervix(images)} | {d.name: with_cervix(d.samples) for d in open_datasets(test)}
+    outcomes = {}
+    for row in rows:
+        models = [run(row, seed) for seed in range(seeds)]
+        outcomes[row] = Outcome(models, [overlaps(models, samples) for samples in sets.values()])
 
-    variants = {name: outcome(Clustering.EW_WNET, options) for name, options in VARIANTS.items()}
-    methods = {method: outcome(method, {}) for method in METHODS}
-    print(f"\n{len(images)} training images at {size} px, {epochs} epochs, {seeds} seeds; {len(judged)} test images.\n")
-    scores = ["Raw Dice", "By seed", "Product Dice"]
-    rows = [[f"`{m}`", parameters(m), found.minutes(), *found.cells(judged)] for m, found in methods.items()]
-    if fixed := baseline(images, judged):
-        rows.append(["mean mask", "–", "–", summarise(fixed, "dice"), "–", summarise(fixed, "dice")])
-    print_table(["Method", "Parameters", "CPU minutes", *scores], rows)
-    print_table(
-        ["Methods", "Gain in raw Dice", "p"],
-        [
-            (
-                f"`{b}` over `{a}`",
-                f"{methods[b].raw.mean() - methods[a].raw.mean():+.3f}",
-                p_value(methods[a], methods[b]),
-            )
-            for a, b in PAIRS
-        ],
-    )
-    print_table(
-        ["`ew-wnet`", *scores, "p against i = 7"],
-        [[name, *found.cells(judged), p_value(found, variants["i = 7"])] for name, found in variants.items()],
-    )
+    print(f"\n{len(images)} training images at {size} px, {epochs} epochs, {seeds} seeds.\n")
+    columns = [f"{name}, {'Dice' if samples[0].mask_from else 'box IoU'}" for name, samples in sets.items()]
+    table = [[row, *outcome.cells()] for row, outcome in outcomes.items()]
+    if all(fixed := [baseline(images, samples) for samples in sets.values()]):
+        table.append(["mean mask", *(f"{np.mean([s.overlap for s in scores]):.3f}" for scores in fixed), "–"])
+    print_table(["Method", *columns, "Epoch kept"], table)
+    if pairs := [(old, new) for old, new in PAIRS if {old, new} <= outcomes.keys()]:
+        table = [[f"{new} over {old}", *gain(outcomes[old], outcomes[new])] for old, new in pairs]
+        print_table(["Methods", "Gain", "By seed", "p"], table)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from torch import nn
 
 from edgecervix.core.errors import CollapseError
 from edgecervix.core.progress import Progress
+from edgecervix.core.types import Image
 from edgecervix.data.dataset import Sample
 from edgecervix.evaluation.scores import score_samples, summary_score
 from edgecervix.formats.model import Model
@@ -32,6 +33,11 @@ def networks(method: Clustering) -> tuple[Clusterer, nn.Module | None]:
     return feature_clusterer(), None
 
 
+def pictures_of(samples: Sequence[Sample], plan: Plan) -> list[Image]:
+    size_wh = plan.size, plan.size
+    return [shrink(read_picture(sample.image, doubled(size_wh)).pixels, size_wh) for sample in samples]
+
+
 def train_clustering(
     request: TrainingRequest[Any], samples: Sequence[Sample], val: Sequence[Sample], progress: Progress
 ) -> Model:
@@ -39,9 +45,8 @@ def train_clustering(
     output = Output.of(request, [], samples)
     output.claim(asdict(plan), samples)
     size_wh = plan.size, plan.size
-    images = [shrink(read_picture(sample.image, doubled(size_wh)).pixels, size_wh) for sample in samples]
     torch.manual_seed(plan.seed)
-    task = ClusterTask(*networks(plan.method), images, plan)
+    task = ClusterTask(*networks(plan.method), pictures_of(samples, plan), plan)
     run_task(task, plan.epochs, request.out, one_device=True)
     if not task.kept_epoch:
         raise CollapseError(

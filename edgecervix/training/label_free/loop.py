@@ -1,7 +1,7 @@
 """Training without labels, as in Park et al. (2022): which weights learn when, and which epoch is kept."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from time import process_time
 
 import cv2
@@ -22,12 +22,13 @@ from edgecervix.training.label_free.losses import (
 from edgecervix.training.label_free.plan import DECODER_RATE, ENCODER_RATE, WHOLE, Clustering, Plan
 from edgecervix.training.torch_runner import as_input
 
-_ENCODER_LOSSES: dict[Clustering, Callable[[Tensor, Tensor], Tensor]] = {
-    Clustering.NCUT_WNET: pooled_ncut_loss,
-    Clustering.CT_WNET: lambda responses, _: ct_loss(responses),
-    Clustering.EW_WNET: lambda responses, _: ct_loss(responses),
-    Clustering.FEATURE_CLUSTERING: lambda responses, _: feature_clustering_loss(responses),
-}
+
+def _encoder_loss(plan: Plan, responses: Tensor, image: Tensor) -> Tensor:
+    if plan.method is Clustering.NCUT_WNET:
+        return pooled_ncut_loss(responses, image)
+    if plan.method is Clustering.FEATURE_CLUSTERING:
+        return feature_clustering_loss(responses)
+    return ct_loss(responses, plan.variation_weight, of_responses=plan.variation_of_responses)
 
 
 class ClusterTask(lightning.LightningModule):
@@ -72,7 +73,7 @@ class ClusterTask(lightning.LightningModule):
             if update == WHOLE and self.decoder is not None:
                 loss = reconstruction_loss(self.decoder(responses.softmax(1)), image)
             else:
-                loss = _ENCODER_LOSSES[self._plan.method](responses, image)
+                loss = _encoder_loss(self._plan, responses, image)
             optimiser = optimisers[update == WHOLE] if isinstance(optimisers, list) else optimisers
             with torch.autocast(self.device.type, enabled=False):
                 optimiser.zero_grad()

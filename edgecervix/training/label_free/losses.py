@@ -20,13 +20,14 @@ def total_variation(maps: Tensor) -> Tensor:
     return ((maps[..., 1:, :-1] - corner).abs() + (maps[..., :-1, 1:] - corner).abs()).mean()
 
 
-def ct_loss(responses: Tensor) -> Tensor:
-    return own_label_entropy(responses) + total_variation(responses.softmax(1))
+def ct_loss(responses: Tensor, variation_weight: float, *, of_responses: bool = False) -> Tensor:
+    varying = responses if of_responses else responses.softmax(1)
+    return own_label_entropy(responses) + variation_weight * total_variation(varying)
 
 
 def feature_clustering_loss(responses: Tensor) -> Tensor:
     """Feature similarity, plus spatial continuity of the responses."""
-    return own_label_entropy(responses) + _CONTINUITY_WEIGHT * total_variation(responses)
+    return ct_loss(responses, _CONTINUITY_WEIGHT, of_responses=True)
 
 
 def soft_ncut(probabilities: Tensor, image: Tensor) -> Tensor:
