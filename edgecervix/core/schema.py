@@ -23,7 +23,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 class Settings(BaseModel):
     """A table that people type: keys in any letter case, and none unknown."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -19,7 +19,7 @@ from edgecervix.engines.gate.settings import GateSettings
 from edgecervix.formats.graphs import contract_faults, graph_hash
 from edgecervix.formats.model import REWRITING, Model, ModelInfo, ModelManifest, StoredGate
 from edgecervix.imaging.images import size_of
-from edgecervix.inference.self_test import make_probes
+from edgecervix.inference.probes import make_probes
 
 
 def new_model(graph: ModelProto, path: Path, **info: Any) -> Model:

@@ -29,6 +29,7 @@ def settings_file(model: ModelInfo) -> bytes:
         height=model.size_wh[1],
         interlaced_from=sampling.INTERLACED_FROM,
         sparse_from=sampling.SPARSE_FROM,
+        sparse_up_to=sampling.SPARSE_UP_TO,
         presence_threshold=outlines.PRESENCE_THRESHOLD,
         min_area_share=outlines.MIN_AREA_SHARE,
         zooms=model.behaviour.zooms,

@@ -11,7 +11,7 @@ from edgecervix.core.schema import validated
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, protected_namespaces=())
+    model_config = ConfigDict(frozen=True, protected_namespaces=(), defer_build=True)
 
 
 class Stored(Record):

@@ -13,7 +13,8 @@ from edgecervix.engines.gate.settings import GateSettings
 from edgecervix.engines.rewrite.variants import run_as_written, write_variant
 from edgecervix.engines.search import BuildRequest, build
 from edgecervix.formats.model import STARTER, Model
-from edgecervix.inference.self_test import TOLERANCES, make_probes, probe_error, self_test, tolerance_for
+from edgecervix.inference.probes import make_probes
+from edgecervix.inference.self_test import TOLERANCES, probe_error, self_test, tolerance_for
 from tests.support.graphs import RELEASED, changed
 
 MODELS = {"starter": STARTER, "starter-v1": RELEASED / "starter-v1", "model-v1": RELEASED / "model-v1"}

@@ -25,7 +25,7 @@ using Network = std::function<Maps(const cv::Mat3b&)>;
 // The model's own figures, from the kit's settings.json.
 struct Settings {
   cv::Size size;
-  int interlaced_from, sparse_from;
+  int interlaced_from, sparse_from, sparse_up_to;
   double presence_threshold, min_area_share;
   bool zooms;
   double worth_a_look, small_below, crop_over_box, least_side, first_weight, clearance;

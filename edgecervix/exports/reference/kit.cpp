@@ -91,6 +91,7 @@ Settings read_settings(const std::string& kit) {
   s.size = {int(number("width")), int(number("height"))};
   s.interlaced_from = int(number("interlaced_from"));
   s.sparse_from = int(number("sparse_from"));
+  s.sparse_up_to = int(number("sparse_up_to"));
   s.presence_threshold = number("presence_threshold");
   s.min_area_share = number("min_area_share");
   s.zooms = number("zooms") != 0;

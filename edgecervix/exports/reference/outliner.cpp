@@ -32,15 +32,13 @@ cv::Mat3b even_rows(const cv::Mat3b& frame) {
 cv::Mat3b shrink(const cv::Mat3b& frame, const Settings& s) {
   const cv::Size doubled = s.size * 2;
   cv::Mat3b samples, input;
-  if (frame.rows >= std::max(s.interlaced_from, s.sparse_from * s.size.height)) {
-    // Written out, since OpenCV's versions break ties between columns differently.
-    const double step = double(frame.cols) / doubled.width;
+  if (frame.rows >= std::max(s.interlaced_from, s.sparse_from * s.size.height) &&
+      std::max(frame.rows, frame.cols) <= s.sparse_up_to) {
+    // The even row and the column that are nearest to the middle of each sample's part of the frame.
     samples.create(doubled);
     for (int y = 0; y < doubled.height; ++y) {
-      int row = (2 * y + 1) * frame.rows / (2 * doubled.height);
-      row += row % 2 * (y % 2 ? -1 : 1);
-      double column = step / 2;
-      for (int x = 0; x < doubled.width; ++x, column += step) samples(y, x) = frame(row, int(column));
+      const int row = 2 * (((2 * y + 1) * frame.rows + doubled.height) / (4 * doubled.height));
+      for (int x = 0; x < doubled.width; ++x) samples(y, x) = frame(row, (2 * x + 1) * frame.cols / (2 * doubled.width));
     }
   } else if (frame.rows >= std::max(s.interlaced_from, doubled.height)) {
     cv::resize(even_rows(frame), samples, doubled);
