@@ -1,5 +1,6 @@
 """The command line. Commands import their work only when they run, so that help is quick."""
 
+import os
 import sys
 from itertools import pairwise
 from typing import Annotated
@@ -71,6 +72,8 @@ def _refuse_stray_addresses(words: list[str]) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Commands spread whole pictures over the cores. OpenCV's own threads would only spin beside theirs.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     try:
         _refuse_stray_addresses(sys.argv[1:] if arguments is None else arguments)
         _application()(arguments, prog_name="edgecervix")

@@ -10,7 +10,7 @@ from edgecervix.imaging.images import Picture
 from edgecervix.imaging.quality import Hint
 from edgecervix.imaging.result import Result
 
-_EVERY_SECONDS, _AGREEING = 0.15, 3
+_EVERY_SECONDS, _AGREEING = 0.25, 3
 
 
 def hints(pixels: Image, result: Result) -> list[Hint]:

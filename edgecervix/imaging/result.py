@@ -54,12 +54,7 @@ class Result:
     def draw(self, frame: Image, colour_bgr: tuple[int, int, int] = OUTLINE_BGR) -> Image:
         """Return a copy of the frame with a thin, unfilled outline."""
         self._check_size(size_of(frame))
-        canvas = frame.copy()
-        if self.found:
-            points = np.rint(self.outline * (1 << _SUBPIXEL_BITS)).astype(np.int32)
-            thickness = max(1, round(min(self.size_wh) / 400))
-            cv2.polylines(canvas, [points], True, colour_bgr, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
-        return canvas
+        return draw_on(frame.copy(), self, colour_bgr)
 
     def crop(self, frame: Image | Picture, size: int | None = None, margin: float = MARGIN) -> Image | None:
         """A square, undistorted BGR crop around the cervix, or None if none was found.
@@ -100,3 +95,12 @@ class Result:
 
     def _points(self) -> Array:
         return np.rint(self.outline).astype(np.int32)
+
+
+def draw_on(canvas: Array, result: Result, colour: tuple[int, ...]) -> Array:
+    """In place, on a picture or on one plane of it, at the result's size."""
+    if result.found:
+        points = np.rint(result.outline * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+        thickness = max(1, round(min(result.size_wh) / 400))
+        cv2.polylines(canvas, [points], True, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+    return canvas

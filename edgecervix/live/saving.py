@@ -11,16 +11,18 @@ import numpy as np
 
 from edgecervix.core.errors import EdgeCervixError
 from edgecervix.core.files import replacing
+from edgecervix.core.hardware import usable_cores
 from edgecervix.core.types import Array, Image, Size
 from edgecervix.imaging.frames import Frame
 from edgecervix.imaging.hdr import is_wide
 from edgecervix.imaging.images import size_of
 from edgecervix.imaging.planes import Coding, bgr_to_yuv, planes_of
 from edgecervix.imaging.pyav import import_av
-from edgecervix.imaging.result import OUTLINE_BGR, Result
+from edgecervix.imaging.result import OUTLINE_BGR, Result, draw_on
 from edgecervix.live.board import View
 
 _TICK = Fraction(1, 90_000)
+_MOST_THREADS = 4  # each holds frames of its own
 
 
 @contextmanager
@@ -86,7 +88,9 @@ class _Encoder:
         codec = self.stream.codec_context
         self._coding, self._size_wh = coding, _even(size_wh)
         codec.width, codec.height = self._size_wh
-        codec.time_base, codec.thread_type, codec.pix_fmt = _TICK, "SLICE", "yuv420p"
+        # With threads by frame, encoding goes on while the next frame is outlined.
+        codec.time_base, codec.pix_fmt = _TICK, "yuv420p"
+        codec.thread_type, codec.thread_count = "FRAME", min(usable_cores(), _MOST_THREADS)
         codec.colorspace, codec.color_range = coding.colourspace, 1 + coding.full_range
 
 
@@ -105,9 +109,13 @@ def _coding_as_stored(frame: Frame) -> Coding | None:
 
 
 def _drawn_on_planes(frame: Frame, result: Result, coding: Coding) -> Array:
-    colour = (round(value) for value in bgr_to_yuv(coding) @ [*OUTLINE_BGR, 1])
-    planes = zip(planes_of(frame.content), colour, strict=True)
-    return np.concatenate([result.resized(size_of(p)).draw(p, (value,) * 3) for p, value in planes], axis=None)
+    planes = planes_of(frame.content)
+    joined, start = np.empty(sum(plane.size for plane in planes), np.uint8), 0
+    for plane, value in zip(planes, bgr_to_yuv(coding) @ [*OUTLINE_BGR, 1], strict=True):
+        (canvas := joined[start : start + plane.size].reshape(plane.shape))[:] = plane
+        draw_on(canvas, result.resized(size_of(plane)), (round(value),))
+        start += plane.size
+    return joined
 
 
 def _fitted(image: Image, result: Result, size_wh: Size) -> Image:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from edgecervix.api import Segmenter
 from edgecervix.core.errors import InputError
 from edgecervix.core.progress import Progress
@@ -40,9 +38,6 @@ def run(session: Session, load: Callable[[Path | None], Segmenter], say: Progres
     """Until the source ends, the frames are counted, or Ctrl-C."""
     config, board = session.config, Board()
     with ExitStack() as stack:
-        # On pictures this small, OpenCV's other threads spend longer waking and spinning than working.
-        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
         if session.web:
             from edgecervix.live.web import app, server
 

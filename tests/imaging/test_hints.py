@@ -40,6 +40,6 @@ def test_a_hint_goes_once_it_no_longer_applies_whatever_follows_it(segmenter, fi
 
 def test_the_steadier_looks_a_few_times_a_second_and_follows_a_video_that_starts_again(segmenter):
     guide, result, looks = HintSteadier(), segmenter(IMAGE), []
-    for now in (5.0, 5.05, 5.1, 5.2, 0.0):
+    for now in (5.0, 5.1, 5.2, 5.3, 0.0):
         guide.update(lambda now=now: looks.append(now) or IMAGE, result, now)
-    assert looks == [5.0, 5.2, 0.0]
+    assert looks == [5.0, 5.3, 0.0]

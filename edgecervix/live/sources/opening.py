@@ -6,7 +6,6 @@ from pathlib import Path
 from edgecervix.core.errors import InputError
 from edgecervix.core.progress import Progress
 from edgecervix.core.types import Size
-from edgecervix.data.synthetic.clips import FPS, phantom_clip
 from edgecervix.imaging.frames import Frame
 from edgecervix.imaging.images import encode_jpeg
 from edgecervix.imaging.read_ahead import read_ahead
@@ -58,6 +57,8 @@ def open_file(path: Path, *, paced: bool, only_for_wh: Size | None = None) -> Pl
 
 
 def open_demo(*, paced: bool) -> Playback:
+    from edgecervix.data.synthetic.clips import FPS, phantom_clip  # its random numbers take 3 MB
+
     clip = phantom_clip()
     frames = (Frame(encode_jpeg(clip.frame(number)), seconds=number / FPS) for number in count())
     return Playback("demo", frames, paced=paced)
