@@ -38,7 +38,7 @@ class Plan:
     encoder_epochs: int = 7
     whole_step: WholeStep = WholeStep.EPOCH
     whole_encoder_rate: float = ENCODER_RATE
-    variation_weight: float = 1.0  # in the CT loss
+    variation_weight: float = 0.3  # in the CT loss; with more, the clusters drift to where their border is short
     variation_of_responses: bool = False  # or else of the probabilities
 
     def updates(self, epoch: int, batch: int) -> tuple[str, ...]:
