@@ -89,9 +89,10 @@ def test_missing_weights_are_an_error_and_never_a_random_start(cli, phantoms):
 def test_adapt_prints_before_and_after_and_inherits_the_starters_terms(cli, phantoms):
     before = (STARTER / "model.json").read_bytes()
     ran = cli("adapt", phantoms, "--steps", 3, "--out", "site")
-    assert ran.status == 0 and "paired gain" in ran.out and "model is no better than its parent" in ran.out
+    assert ran.status == 0 and "paired gain" in ran.out and "than its parent" in ran.out
     dice_row = next(line.split() for line in ran.out.splitlines() if line.split()[:1] == ["dice"])
     assert dice_row[1] == "9" and float(dice_row[2]) > 0.95 and float(dice_row[6]) > 0.95
+    assert abs(float(dice_row[10])) < 0.005  # three steps change next to nothing
     assert "research and evaluation only" in Model.open(Path("site")).info.ancestry[-1].terms
     assert (STARTER / "model.json").read_bytes() == before
 

@@ -115,13 +115,22 @@ def more_photos() -> Iterator[Image]:
     return (_shrunk(_crop(rng, photo, 0.25), 256) for photo in _package_photos())
 
 
-def hard_negatives(model: Outliner, samples: Iterable[Sample], count: int = 1500, tries: int = 10) -> list[Image]:
-    """Of each picture's crops and recolourings the one in which the model most sees a cervix."""
+def _rosette(rng: np.random.Generator, image: Image) -> Image:
+    """Wound around a centre, so that any texture becomes something round with a middle."""
+    strip = np.vstack([image, image[::-1]] * int(rng.integers(1, 4)))
+    centre, radius = (rng.uniform(0.3, 0.7, 2) * size_of(image)).tolist(), rng.uniform(0.9, 1.4) * image.shape[1]
+    return cv2.warpPolar(strip, size_of(image), centre, radius, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def hard_negatives(model: Outliner, samples: Iterable[Sample], count: int = 1500, tries: int = 9) -> list[Image]:
+    """Of each picture's crops, recolourings and rosettes the one in which the model most sees a cervix."""
     rng, found = np.random.default_rng(2), []
     for sample in samples:
-        photo = read_image(sample.image)
-        crops = [cv2.resize(_crop(rng, photo, 0.35), (224, 176)) for _ in range(tries)]
-        views = [np.ascontiguousarray(c[..., rng.permutation(3)]) if n % 2 else c for n, c in enumerate(crops)]
+        photo, views = read_image(sample.image), []
+        for number in range(tries):
+            view = cv2.resize(_crop(rng, photo, 0.35), (224, 176))
+            view = np.ascontiguousarray(view[..., rng.permutation(3)]) if number % 2 else view
+            views.append(_rosette(rng, view) if number < 2 else view)
         found.append(max(((model.maps(view)[1], view) for view in views), key=itemgetter(0)))
     return [view for _, view in sorted(found, key=itemgetter(0))[-count:]]
 
@@ -144,7 +153,7 @@ def beside_the_cervix(samples: Iterable[Sample], each: int = 2) -> Iterator[Imag
 
 def write_negatives(folder: Path, images: Iterable[Image]) -> None:
     for number, image in enumerate(images):
-        write_file(folder / f"images/{number:04d}.jpg", encode_jpeg(image, 92), durable=False)
+        write_file(folder / f"images/{number:04d}.jpg", encode_jpeg(image, 80), durable=False)
         write_file(folder / f"masks/{number:04d}.png", encode_mask(np.zeros(image.shape[:2], bool)), durable=False)
 
 

@@ -121,7 +121,7 @@ class Examples(torch.utils.data.Dataset):
             else:
                 zoomed = present and kind < 1.7
                 image, label = random_view(rng, image, label, self._size_wh, keep_axes=is_box, zoomed=zoomed)
-            if not present and rng.random() < 0.3:
+            if not present and rng.random() < 0.45:
                 image = _in_tissue_colours(rng, image)
             # A box does not say where the edge is, so it gets no painted lesion.
             image = random_look(rng, image, np.zeros_like(label) if is_box else label)
@@ -136,6 +136,8 @@ class Examples(torch.utils.data.Dataset):
 
 
 def _in_tissue_colours(rng: np.random.Generator, image: Image) -> Image:
-    """So that pink alone does not count as a cervix."""
+    """So that pink alone does not count as a cervix. Half keep their pattern of hues, with the strongest as red."""
+    if rng.random() < 0.5:
+        return np.ascontiguousarray(image[..., np.argsort(cv2.mean(image)[:3] * rng.uniform(0.85, 1.15, 3))])
     tint = np.array([rng.uniform(0.3, 0.85), rng.uniform(0.45, 0.7), 1.0]) * rng.uniform(1.0, 1.6)
     return cv2.transform(image, 0.2 * np.eye(3) + 0.8 * np.outer(tint, [0.114, 0.587, 0.299]))
