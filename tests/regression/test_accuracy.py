@@ -112,7 +112,7 @@ def test_photographs_with_no_cervix(int8):
     except InputError as error:
         pytest.skip(str(error))
     assert len(set(names)) >= 30 and len(found) >= 300
-    assert np.mean(found) <= FLOORS["most found with no cervix"]
+    assert np.mean(found) <= FLOORS["most found in photographs"]
 
 
 def test_a_lesion_at_the_edge_is_not_cut_off(int8, masked):
