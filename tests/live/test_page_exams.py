@@ -42,6 +42,7 @@ def test_while_the_folder_is_away_a_new_exam_is_refused(device, page, code):
         says(page, "#notice", "full or missing")
         expect(page.locator("#new_folder")).to_be_visible()
     expect(page.locator("#banner")).to_be_hidden()
+    page.wait_for_timeout(500)  # any sooner, and the page takes this tap for the second half of a double one
     assert start_exam(page).startswith("E0002-")
     capture(page, 1)
     assert len({captures[0].read() for captures in device.stored().values()}) == 2
