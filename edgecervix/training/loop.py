@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import cv2
 import lightning
 import torch
 from torch import Tensor, nn
@@ -28,8 +27,7 @@ from edgecervix.training.losses import training_loss
 from edgecervix.training.torch_runner import TorchRunner, as_input
 from edgecervix.training.trainer import run_task
 
-_LEAST_STEPS_PER_ROUND, _MOST_ROUNDS = 200, 30
-_MOST_WORKERS = 15
+_STEPS_PER_ROUND = 200
 _SGD_CUTS = (80 / 180, 120 / 180)
 
 
@@ -57,11 +55,6 @@ class Schedule:
     def behaviour(self) -> Behaviour:
         return Behaviour(zooms=self.wide_share > 0)
 
-    @property
-    def steps_per_round(self) -> int:
-        """Between two checkpoints. A GPU takes 200 steps in less time than the validation after them."""
-        return max(_LEAST_STEPS_PER_ROUND, math.ceil(self.steps / _MOST_ROUNDS))
-
     def rate_share(self, step: int) -> float:
         if self.sgd:
             return 0.1 ** sum(step >= round(cut * self.steps) for cut in _SGD_CUTS)
@@ -88,10 +81,6 @@ class _Round:
         return islice(self.batches, self.steps)
 
 
-def _one_thread(worker: int) -> None:
-    cv2.setNumThreads(0)
-
-
 class _Task(lightning.LightningModule):
     def __init__(self, network: nn.Module, pools: Sequence[Pool], val: Sequence[Sample], schedule: Schedule) -> None:
         super().__init__()
@@ -105,11 +94,10 @@ class _Task(lightning.LightningModule):
             per_step = plan.batch * processes
             numbers = range(self.global_step * per_step + self.global_rank, plan.steps * per_step, processes)
             # On a CPU, workers would only take cores from the network.
-            workers = max(0, min(_MOST_WORKERS, usable_cores() // self.trainer.num_devices - 1)) if gpu else 0
+            workers = min(12, usable_cores() // self.trainer.num_devices - 1) if gpu else 0
             examples = Examples(self._pools, plan.size_wh, plan.seed, numbers, plan.varied_share, plan.wide_share)
-            loader = DataLoader(examples, plan.batch, num_workers=workers, pin_memory=gpu, worker_init_fn=_one_thread)
-            self._batches = iter(loader)
-        return _Round(self._batches, min(plan.steps_per_round, plan.steps - self.global_step))
+            self._batches = iter(DataLoader(examples, plan.batch, num_workers=max(0, workers), pin_memory=gpu))
+        return _Round(self._batches, min(_STEPS_PER_ROUND, plan.steps - self.global_step))
 
     def on_train_epoch_start(self) -> None:
         self.network.train()
@@ -169,5 +157,4 @@ def optimiser(network: nn.Module, plan: Schedule, *, fused: bool = False) -> tor
 
 def fit(network: nn.Module, pools: Sequence[Pool], val: Sequence[Sample], schedule: Schedule, folder: Path) -> bool:
     """Train in place, from the folder's checkpoint if it has one. Of several processes, true only in the first."""
-    rounds = math.ceil(schedule.steps / schedule.steps_per_round)
-    return run_task(_Task(network, pools, val, schedule), rounds, folder)
+    return run_task(_Task(network, pools, val, schedule), math.ceil(schedule.steps / _STEPS_PER_ROUND), folder)

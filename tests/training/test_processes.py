@@ -17,7 +17,7 @@ import os, time, torch
 from edgecervix.cli.main import main
 from edgecervix.training import loop, registry
 
-loop._LEAST_STEPS_PER_ROUND, step = 5, loop._Task.training_step
+loop._STEPS_PER_ROUND, step = 5, loop._Task.training_step
 
 def watched(task, batch, number):
     with open(f"{task.global_rank}.log", "a") as log:
