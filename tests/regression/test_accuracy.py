@@ -84,7 +84,14 @@ def test_each_shift(int8, masked):
     assert {name: lost for name, lost in losses.items() if lost > FLOORS["most lost to a shift"]} == {}
 
 
-@pytest.mark.parametrize("name", ["3% of the frame, skin-coloured surround", "in a program's window, among thumbnails"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "5% of the frame, skin-coloured surround",
+        "3% of the frame, skin-coloured surround",
+        "in a program's window, among thumbnails",
+    ],
+)
 def test_a_small_cervix(int8, masked, name):
     view = WIDE_VIEWS[name]
     assert dices(int8, masked, view).mean() >= FLOORS["dice with a small cervix"]
